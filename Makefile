@@ -1,0 +1,57 @@
+PYTHON ?= python3
+UV_VERSION := 0.14.0
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export MLFLOW_DISABLE_TELEMETRY := true
+
+# uv does not read pip's settings, in which a company names its package index.
+INDEX = $${PIP_INDEX_URL:-$$(.venv/bin/python -m pip config get global.index-url 2>/dev/null)}
+UV = index="$(INDEX)"; [ -z "$$index" ] || export UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$index}"; .venv/bin/uv
+INSTALL = $(UV) pip install --quiet --python .venv --compile-bytecode
+
+.PHONY: repro setup ui test check bench pins
+
+repro: setup
+	.venv/bin/dvc repro
+
+setup: .venv/installed
+	@test -e .git || git init --quiet
+
+ui: setup
+	.venv/bin/digitlab ui
+
+test: setup .venv/installed-dev
+	.venv/bin/pytest -n 2 --dist worksteal
+
+check: .venv/installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict pipeline
+	.venv/bin/lint-imports
+
+# `make bench BENCH=edit` runs one; `BENCH=all` adds the long ones.
+bench: setup .venv/installed-dev
+	.venv/bin/python -m benchmarks $(BENCH)
+
+pins: .venv/bin/uv
+	$(UV) pip compile $(PIN) pyproject.toml -o requirements.txt
+	$(UV) pip compile $(PIN) --group dev -c requirements.txt -o requirements-dev.txt
+PIN := --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.venv/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("digitlab needs Python 3.11 or newer: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+
+.venv/installed: requirements.txt pyproject.toml | .venv/bin/uv
+	@echo "Installing the pinned requirements into .venv"
+	@$(INSTALL) -r requirements.txt -e .
+	@if nvidia-smi -L >/dev/null 2>&1; then \
+		echo "Found an NVIDIA driver: installing TensorFlow's CUDA libraries"; \
+		$(INSTALL) -c requirements.txt -e ".[gpu]"; \
+	fi
+	@.venv/bin/python -m compileall -q pipeline
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	@$(INSTALL) -r requirements-dev.txt
+	@touch $@

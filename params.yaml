@@ -1,0 +1,20 @@
+data:
+  source: datasets/mnist.yaml   # a manifest, or the path of your own data
+  holdout: 0.1                  # share drawn for each split that the source lacks
+model:
+  name: softmax                 # softmax, cnn or expert
+train:
+  optimizer: sgd                # sgd, adam or adamw
+  learning_rate: 0.5
+  schedule: constant            # constant, or cosine (warm-up, then decay)
+  momentum: 0.0                 # sgd only
+  weight_decay: 0.0             # adamw only
+  label_smoothing: 0.0
+  batch_size: 100
+  steps: 1000
+  seed: 0                       # the logged model's seed
+  seeds: 5                      # seed, seed + 1, ...: these measure the noise
+  device: auto                  # auto, cpu or gpu
+tracking:
+  experiment: mnist
+  uri: null                     # null: mlflow.db in the project folder
