@@ -1,0 +1,126 @@
+"""Prepare a photo or scan of one character as MNIST's were prepared."""
+
+import numpy as np
+from PIL import Image
+
+from pipeline.files import Array
+
+SIDE, BOX = 28, 20  # MNIST fits the ink to a 20-pixel box, in a 28-pixel image
+PEN = 2.6 / BOX  # MNIST's usual stroke width, as a share of that box
+WORKING_SIDE = 320  # larger pictures are shrunk first
+FAINTEST = 0.06  # contrast with the paper, below which a picture is blank
+
+
+def resembles_mnist(images: Array) -> bool:
+    """Whether these images are thin light strokes on an empty dark ground."""
+    if min(images.shape[1:]) < 12:
+        return False
+    ink = images > 64
+    wide = np.lib.stride_tricks.sliding_window_view(ink, (min(ink.shape[1:]) // 5,) * 2, (1, 2))
+    solid = wide.all(axis=(3, 4)).sum() / max(1, ink.sum())
+    return bool(0 < ink.mean() < 0.3 and solid < 0.1 and border(images).mean() < 16)
+
+
+def border(images: Array) -> Array:
+    return np.concatenate([images[..., [0, -1], :].ravel(), images[..., [0, -1]].ravel()])
+
+
+def is_on_paper(grey: Array) -> bool:
+    """Whether this picture is a few thin strokes on an otherwise smooth ground."""
+    ink = _ink(grey)
+    if ink is None:
+        return False
+    return bool((ink > 0.25).mean() < 0.3 and _pen_width(ink > 0.5) < 0.15 * max(ink.shape))
+
+
+def prepare(grey: Array, shape: tuple[int, int] = (SIDE, SIDE)) -> Array | None:
+    """Light ink on black, fitted to the box and centred by its mass. None if there is no ink."""
+    from scipy import ndimage
+
+    ink = _ink(grey)
+    if ink is None:
+        return None
+    ink = _crop(_without_specks(np.clip((ink - 0.2) / 0.6, 0, 1)))
+
+    # Work at four times the final size, where a thin pen can be widened evenly.
+    box = round(min(shape) * BOX / SIDE)
+    extra = PEN - _pen_width(ink > 0.4) / max(ink.shape)
+    ink = _fit(ink, 4 * box)
+    if (radius := extra * 4 * box / 2) >= 1:
+        reach = int(radius) + 1
+        distance = ndimage.distance_transform_edt(np.pad(ink, reach) < 0.3 * ink.max())
+        ink = _crop(np.clip(radius + 0.5 - distance, 0, 1))
+    ink = _fit(ink, box)
+
+    image = np.zeros(shape, np.uint8)
+    top, left = (
+        int(np.clip(round(side / 2 - centre), 0, side - size))
+        for side, centre, size in zip(shape, ndimage.center_of_mass(ink), ink.shape, strict=True)
+    )
+    image[top : top + ink.shape[0], left : left + ink.shape[1]] = np.rint(ink / ink.max() * 255)
+    return image
+
+
+def _ink(grey: Array) -> Array | None:
+    """How far each pixel stands out from the paper around it, where 1 is the pen's strength."""
+    from scipy import ndimage
+
+    grey = _fit(grey, min(WORKING_SIDE, max(grey.shape)))
+    if max(grey.shape) > 100:
+        grey = ndimage.gaussian_filter(grey, 0.7)  # grain and JPEG ringing
+
+    # Ink is the minority, so it skews the differences from the local median its own way.
+    small = _fit(grey, 24)
+    relief = small - ndimage.median_filter(small, 11, mode="nearest")
+    if (relief**3).sum() > 0:
+        grey = 255 - grey
+
+    # Closing paints over whatever is narrower than the window, and keeps a shadow's edge.
+    window = max(grey.shape) // 3 | 1
+    padded = np.pad(grey, window // 2, mode="edge")
+    paper = ndimage.grey_closing(padded, window)[
+        window // 2 : window // 2 + grey.shape[0], window // 2 : window // 2 + grey.shape[1]
+    ]
+    ink = (paper - grey) / np.maximum(paper, 32)
+    ink -= np.median(ink)
+    grain = np.median(np.abs(ink))
+    if ink.max() < max(FAINTEST, 12 * grain):
+        return None
+    strong: Array = ink / np.quantile(ink[ink > ink.max() / 3], 0.7)
+    return strong
+
+
+def _without_specks(ink: Array) -> Array:
+    """Keep the heaviest stroke, and those strokes that are heavy or near enough to belong to it."""
+    from scipy import ndimage
+
+    groups, count = ndimage.label(ndimage.maximum_filter(ink > 0, 3))
+    masses = np.bincount(groups.ravel(), ink.ravel(), count + 1)
+    boxes = ndimage.find_objects(groups)
+    main = boxes[masses.argmax() - 1]
+    size = max(side.stop - side.start for side in main)
+    keep = np.zeros(count + 1, bool)
+    for group, box in enumerate(boxes, 1):
+        gap = max(max(a.start - b.stop, b.start - a.stop) for a, b in zip(main, box, strict=True))
+        share = masses[group] / masses.max()
+        keep[group] = (share > 0.02 and gap < 0.2 * size) or (share > 0.2 and gap < size)
+    kept: Array = ink * keep[groups]
+    return kept
+
+
+def _pen_width(mask: Array) -> float:
+    """A long stroke's area is its width times half its outline."""
+    padded = np.pad(mask, 1)
+    steps = np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()
+    return float(2 * mask.sum() / max(1, steps * np.pi / 4))
+
+
+def _crop(ink: Array) -> Array:
+    rows, columns = np.nonzero(ink > 0.1 * ink.max())
+    return ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def _fit(image: Array, side: int) -> Array:
+    height, width = (max(1, round(n * side / max(image.shape))) for n in image.shape)
+    picture = Image.fromarray(image.astype(np.float32))
+    return np.asarray(picture.resize((width, height), Image.Resampling.HAMMING))
