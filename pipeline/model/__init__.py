@@ -1,0 +1,1 @@
+"""Networks and the training loop: the only importer of TensorFlow."""

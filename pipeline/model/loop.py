@@ -1,0 +1,93 @@
+"""The update step, and the loop around it, as one graph that is traced once."""
+
+from typing import Any
+
+from pipeline.files import Array
+from pipeline.model.runtime import keras, tf
+from pipeline.params import Train
+
+
+class Loop:
+    """Holds one network's variables. Seeds and numeric settings are inputs, not constants."""
+
+    def __init__(self, model: Any, optimizer: str, images: Array, labels: Array) -> None:
+        self.model = model
+        self.images = tf.constant(images)  # uint8 (examples, pixels), on the device
+        self.labels = tf.constant(labels, tf.int32)
+        self.smoothing, self.momentum, self.decay = _Number(), _Number(), _Number()
+        self.optimizer = self._optimizer(optimizer)
+        self.optimizer.build(model.trainable_variables)
+
+        batches, rates = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None])
+        rows = tf.TensorSpec([None, images.shape[1]], tf.uint8)
+        self.advance = tf.function(self._advance, [batches, rates], autograph=False)
+        self.predict = tf.function(self._logits, [rows], autograph=False)
+
+    def _logits(self, pixels: Any, training: bool = False) -> Any:
+        """The model up to its softmax: log-probabilities from these cannot overflow."""
+        *body, head = self.model.layers
+        x = tf.cast(pixels, tf.float32)
+        for layer in body:
+            x = layer(x, training=training)
+        return tf.nn.bias_add(tf.matmul(x, head.kernel), head.bias)
+
+    def _step(self, batch: Any, rate: Any) -> Any:
+        """One update on the mean cross-entropy of one batch."""
+        classes = self.model.output_shape[-1]
+        floor = tf.convert_to_tensor(self.smoothing) / classes
+        targets = tf.one_hot(
+            tf.gather(self.labels, batch), classes, 1 - floor * (classes - 1), floor
+        )
+        with tf.GradientTape() as tape:
+            logits = self._logits(tf.gather(self.images, batch), training=True)
+            losses, _ = tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=logits, labels=targets)
+            loss = tf.reduce_mean(losses)
+        weights = self.model.trainable_variables
+        self.optimizer.learning_rate.assign(rate)
+        self.optimizer.apply(tape.gradient(loss, weights), weights)
+        return loss
+
+    def _advance(self, batches: Any, rates: Any) -> Any:
+        """One step for each row of `batches`. Returns their losses."""
+        steps = tf.size(rates)
+        _, losses = tf.while_loop(
+            lambda i, _: i < steps,
+            lambda i, losses: (i + 1, losses.write(i, self._step(batches[i], rates[i]))),
+            (0, tf.TensorArray(tf.float32, steps, element_shape=())),
+            parallel_iterations=1,
+        )
+        return losses.stack()
+
+    def reset(self, fresh: Any, train: Train) -> None:
+        """Take a fresh model's weights and dropout state, and forget the optimizer's."""
+        for ours, theirs in zip(self.model.variables, fresh.variables, strict=True):
+            ours.assign(theirs)
+        for variable in self.optimizer.variables:
+            variable.assign(tf.zeros_like(variable))
+        self.smoothing.value.assign(train.label_smoothing)
+        self.momentum.value.assign(train.momentum)
+        self.decay.value.assign(train.weight_decay)
+
+    def _optimizer(self, name: str) -> Any:
+        if name == "sgd":
+            optimizer = keras.optimizers.SGD()
+            optimizer.momentum = self.momentum
+        elif name == "adamw":
+            optimizer = keras.optimizers.AdamW()
+            optimizer.weight_decay = self.decay
+        else:
+            optimizer = keras.optimizers.Adam()
+        return optimizer
+
+
+class _Number:
+    """A setting that can change after tracing.
+
+    Keras asks `if momentum != 0` while it traces, which a bare variable cannot answer.
+    """
+
+    def __init__(self) -> None:
+        self.value = tf.Variable(0.0, trainable=False)
+
+    def __tf_tensor__(self, dtype: Any = None, name: Any = None) -> Any:
+        return self.value.read_value()
