@@ -1,0 +1,98 @@
+stages:
+  download:
+    cmd: python -m pipeline.stages.download
+    deps:
+      - ${data.source}
+      - pipeline/__init__.py
+      - pipeline/console.py
+      - pipeline/data
+      - pipeline/files.py
+      - pipeline/params.py
+      - pipeline/project.py
+      - pipeline/provenance.py
+      - pipeline/stages/__init__.py
+      - pipeline/stages/download.py
+    params: [data]
+    outs: [outputs/dataset]
+
+  train:
+    cmd: python -m pipeline.stages.train
+    deps:
+      - outputs/dataset
+      - pipeline/__init__.py
+      - pipeline/console.py
+      - pipeline/data
+      - pipeline/files.py
+      - pipeline/model
+      - pipeline/params.py
+      - pipeline/project.py
+      - pipeline/provenance.py
+      - pipeline/stages/__init__.py
+      - pipeline/stages/train.py
+      - pipeline/trained.py
+    params: [model, train]
+    outs: [outputs/model, outputs/seeds]
+
+  evaluate:
+    cmd: python -m pipeline.stages.evaluate
+    deps:
+      - outputs/dataset
+      - outputs/seeds
+      - pipeline/__init__.py
+      - pipeline/console.py
+      - pipeline/data
+      - pipeline/drawing.py
+      - pipeline/files.py
+      - pipeline/params.py
+      - pipeline/project.py
+      - pipeline/provenance.py
+      - pipeline/results.py
+      - pipeline/scoring.py
+      - pipeline/stages/__init__.py
+      - pipeline/stages/evaluate.py
+      - pipeline/trained.py
+    metrics:
+      - results/metrics.json: {cache: false}
+    outs:
+      - results/result.json: {cache: false}
+      - results/classes.json: {cache: false}
+      - results/curves.csv: {cache: false}
+      - results/validation_predictions.csv: {cache: false}
+      - results/test_predictions.csv: {cache: false}
+      - results/curves.png: {cache: false}
+      - results/confusion.png: {cache: false}
+      - results/mistakes.png: {cache: false}
+      - results/weights.png: {cache: false}
+
+  log:
+    cmd: python -m pipeline.stages.log
+    deps:
+      - outputs/model
+      - results/result.json
+      - pipeline/__init__.py
+      - pipeline/console.py
+      - pipeline/data
+      - pipeline/files.py
+      - pipeline/git.py
+      - pipeline/params.py
+      - pipeline/project.py
+      - pipeline/provenance.py
+      - pipeline/results.py
+      - pipeline/snapshots.py
+      - pipeline/stages/__init__.py
+      - pipeline/stages/log.py
+      - pipeline/tracking
+    params: [tracking]
+    outs:
+      # Ignored by Git and never cached, so a fresh clone logs into its own store.
+      - mlruns/receipt: {cache: false, persist: true}
+
+plots:
+  - results/curves.png
+  - results/confusion.png
+  - results/mistakes.png
+  - results/weights.png
+  - Validation loss:
+      x: step
+      y: {results/curves.csv: validation_loss}
+      template: scatter

@@ -1,0 +1,1 @@
+"""The store, runs, registry and UI: the only importer of MLflow."""

@@ -1,0 +1,145 @@
+"""Open the MLflow store that a project logs to, and turn its failures into one message."""
+
+import logging
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from filelock import FileLock
+
+from pipeline.console import Problem, heavy_imports, note
+from pipeline.params import Tracking
+from pipeline.tracking import local, views
+
+# MLflow's defaults wait four minutes for a server that is down, and ten for a mute one.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "7")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+with heavy_imports():
+    import mlflow
+    import requests
+    from mlflow.entities import Run
+    from mlflow.exceptions import MlflowException
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from sqlalchemy.exc import SQLAlchemyError
+
+for logger in ("mlflow", "alembic", "urllib3"):
+    logging.getLogger(logger).setLevel(logging.CRITICAL)  # failures reach us as exceptions
+
+PAGE = 1000
+
+
+@dataclass
+class Store:
+    uri: str
+    name: str  # of the experiment
+    client: mlflow.MlflowClient
+    lock: FileLock  # held around each "look, then create"
+
+    @cached_property
+    def experiment_id(self) -> str:
+        """Creates the experiment, or brings it back: a deleted one keeps its name reserved."""
+        with self.lock:
+            experiment = self.client.get_experiment_by_name(self.name)
+            if experiment is None:
+                database = local.database(self.uri)
+                folder, tags = local.new_experiment(database) if database else (None, {})
+                identity: str = self.client.create_experiment(self.name, folder, tags)
+            else:
+                identity = experiment.experiment_id
+                if experiment.lifecycle_stage == "deleted":
+                    self.client.restore_experiment(identity)
+                    note(f"Restored the deleted MLflow experiment {self.name}.")
+            for key, value in views.experiment_tags(identity).items():
+                if experiment is None or key not in experiment.tags:
+                    self.client.set_experiment_tag(identity, key, value)
+            return identity
+
+    @staticmethod
+    def optional(getter: Callable[[str], Any], key: str) -> Any:
+        """What the getter finds, or None. Other failures still raise."""
+        try:
+            return getter(key)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def search(self, condition: str = "", experiments: list[str] | None = None) -> Iterator[Run]:
+        """Every matching run, oldest first, however many pages they fill."""
+        token = None
+        while True:
+            page = self.client.search_runs(
+                experiments or [self.experiment_id],
+                condition,
+                max_results=PAGE,
+                order_by=["attributes.start_time ASC"],
+                page_token=token,
+            )
+            yield from page
+            if not (token := page.token):
+                return
+
+
+@contextmanager
+def opened(home: Path, settings: Tracking) -> Iterator[Store]:
+    uri = _without_password(local.locate(home, settings))
+    database = local.database(uri)
+    lock = FileLock(f"{database}.lock" if database else home / "mlruns" / "lock")
+    try:
+        if database:
+            with lock:
+                if not local.exists(database):
+                    _create(database)
+                local.follow_move(database)
+        mlflow.set_tracking_uri(uri)
+        yield Store(uri, settings.experiment, mlflow.MlflowClient(uri, uri), lock)
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException) as error:
+        raise Problem(_explain(uri, error)) from error
+
+
+def _create(database: Path) -> None:
+    """Migrate under another name: a kill half-way would otherwise ruin the store for good."""
+    draft = database.with_name(f"{database.name}.draft")
+    for leftover in (draft, Path(f"{draft}-journal")):
+        leftover.unlink(missing_ok=True)
+    SqlAlchemyStore(f"sqlite:///{draft}", str(database.parent / "mlruns")).engine.dispose()
+    draft.replace(database)
+
+
+def _without_password(uri: str) -> str:
+    """Hand a server's credentials to MLflow apart, since it repeats the URI in its messages."""
+    scheme, _, rest = uri.partition("://")
+    if scheme not in ("http", "https") or "@" not in rest:
+        return uri
+    credentials, _, address = rest.rpartition("@")
+    user, _, password = credentials.partition(":")
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(user)
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(password)
+    return f"{scheme}://{address}"
+
+
+def _explain(uri: str, error: Exception) -> str:
+    cause = " ".join(str(error).split("\n[SQL")[0].split())
+    remedy = "Check tracking.uri and MLFLOW_TRACKING_URI"
+    if urlsplit(uri).scheme in ("http", "https"):
+        remedy = "Check that the server is up and takes your credentials"
+        if re.search("timeout|timed out|Connection", cause, re.IGNORECASE):
+            cause = "the server does not answer"
+    elif re.search("disk is full|disk I/O", cause):
+        remedy = "Free some disk space"
+    elif re.search("malformed|not a database", cause):
+        remedy = "Move that file aside: `digitlab log REF...` rebuilds runs from Git"
+    return (
+        f"MLflow at {uri} failed: {cause[:300]}.\n"
+        f"{remedy}, then run the command again. Results in the workspace are kept."
+    )
