@@ -1,0 +1,1 @@
+"""References, statistics, reports and verification."""

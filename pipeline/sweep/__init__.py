@@ -1,0 +1,1 @@
+"""Train a grid of settings, here or on a Ray cluster, and rank it."""
