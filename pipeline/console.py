@@ -5,6 +5,7 @@ import gc
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from tqdm import tqdm
 
 UNUSED_BY_KERAS = ("sklearn", "scipy", "matplotlib", "pandas")
 UNUSED_BY_MLFLOW = ("sklearn", "scipy", "pandas")
+
+tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process leaks
 
 
 class Problem(Exception):  # noqa: N818

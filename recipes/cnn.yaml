@@ -3,10 +3,10 @@ model:
   name: cnn
 train:
   optimizer: adamw
-  learning_rate: 0.01
+  learning_rate: 0.02
   schedule: cosine
   momentum: 0.0
-  weight_decay: 0.01
+  weight_decay: 0.05
   label_smoothing: 0.1
   batch_size: 128
   steps: 860

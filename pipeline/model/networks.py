@@ -52,8 +52,8 @@ def cnn(shape: Shape, classes: int) -> list[Any]:
 
     return [
         layers.Reshape((*shape, 1)),
-        *block(24, 5),
-        *block(32, 3),
+        *block(16, 5),
+        *block(32, 5),
         layers.Flatten(),
         layers.Dense(256, use_bias=False),
         layers.BatchNormalization(momentum=0.9),

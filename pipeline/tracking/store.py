@@ -94,7 +94,7 @@ class Store:
 def opened(home: Path, settings: Tracking) -> Iterator[Store]:
     uri = _without_password(local.locate(home, settings))
     database = local.database(uri)
-    lock = FileLock(f"{database}.lock" if database else home / "mlruns" / "lock")
+    lock = FileLock(f"{database}.lock" if database else home / "mlruns" / "lock", is_singleton=True)
     try:
         if database:
             with lock:

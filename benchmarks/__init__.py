@@ -1,0 +1,1 @@
+"""Each figure in the docs, measured again: `make bench`, or `make bench BENCH=NAME`."""

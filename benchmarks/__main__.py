@@ -1,0 +1,25 @@
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from pipeline import provenance
+
+USUAL = ["edit", "commands"]
+LONG = ["verdicts", "handwriting", "kills", "sweep", "recipes"]
+
+
+def main() -> None:
+    names = USUAL + LONG if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL
+    if unknown := set(names) - {*USUAL, *LONG}:
+        sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: all, {', '.join(USUAL + LONG)}.")
+    print(", ".join(f"{key} {value}" for key, value in provenance.environment().items()))
+    for name in names:
+        benchmark = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n## {name}: {benchmark.__doc__}\n", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmark.main(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
