@@ -82,6 +82,8 @@ stages:
       - pipeline/stages/__init__.py
       - pipeline/stages/log.py
       - pipeline/tracking
+      - pipeline/tabular.py
+      - pipeline/trained.py
     params: [tracking]
     outs:
       # Ignored by Git and never cached, so a fresh clone logs into its own store.

@@ -3,8 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import distribution
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -20,10 +19,8 @@ TEXT, MUTED, GRID = (30, 35, 40), (100, 108, 118), (226, 229, 233)
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's DejaVu: Pillow's own font lacks the accents that class names have."""
-    spec = find_spec("matplotlib")
-    assert spec and spec.origin
-    path = Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
-    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size, layout_engine=ImageFont.Layout.BASIC)
 
 
 class Canvas:

@@ -95,7 +95,7 @@ class Project:
             *command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
         ) as process:
             out, err = process.communicate()
-        assert status is None or process.returncode == status, f"{command}\n{out}\n{err}"
+        assert status is None or process.returncode == status, f"{command}\n{out[-2000:]}\n{err}"
         assert "Traceback" not in err, err
         return subprocess.CompletedProcess(command, process.returncode, out, err)
 
@@ -136,12 +136,12 @@ class Project:
 
     def runs(self):
         """The store's active runs, oldest first, read without any of digitlab's code."""
-        query = "SELECT run_uuid, name, status FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time"
+        query = "SELECT run_uuid, name, status FROM runs WHERE lifecycle_stage = 'active'"
         return [
             {"id": run, "name": name, "status": status}
             | dict(self.sql("SELECT key, value FROM tags WHERE run_uuid = ?", run))
             | dict(self.sql("SELECT key, value FROM params WHERE run_uuid = ?", run))
-            for run, name, status in self.sql(query)
+            for run, name, status in self.sql(f"{query} ORDER BY start_time")
         ]
 
     def finished(self, key="train.learning_rate"):

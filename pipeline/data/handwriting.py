@@ -70,24 +70,31 @@ def _ink(grey: Array) -> Array | None:
         grey = ndimage.gaussian_filter(grey, 0.7)  # grain and JPEG ringing
 
     # Ink is the minority, so it skews the differences from the local median its own way.
-    small = _fit(grey, 24)
-    relief = small - ndimage.median_filter(small, 11, mode="nearest")
-    if (relief**3).sum() > 0:
+    # A marker shows at the coarsest scale, and a thin pen only at the finest.
+    scales = ((_fit(grey, side), window) for side, window in ((24, 11), (56, 7), (128, 3)))
+    if sum(((g - ndimage.median_filter(g, w, mode="nearest")) ** 3).sum() for g, w in scales) > 0:
         grey = 255 - grey
 
-    # Closing paints over whatever is narrower than the window, and keeps a shadow's edge.
-    window = max(grey.shape) // 3 | 1
-    padded = np.pad(grey, window // 2, mode="edge")
-    paper = ndimage.grey_closing(padded, window)[
-        window // 2 : window // 2 + grey.shape[0], window // 2 : window // 2 + grey.shape[1]
-    ]
-    ink = (paper - grey) / np.maximum(paper, 32)
-    ink -= np.median(ink)
+    ink = _darker_than_paper(grey, max(grey.shape) // 3)
+    if ink.max() < 0.4:  # What is faint and broad is a shadow, so look for narrow marks only.
+        ink = _darker_than_paper(grey, max(5, max(grey.shape) // 12))
     grain = np.median(np.abs(ink))
     if ink.max() < max(FAINTEST, 12 * grain):
         return None
     strong: Array = ink / np.quantile(ink[ink > ink.max() / 3], 0.7)
     return strong
+
+
+def _darker_than_paper(grey: Array, window: int) -> Array:
+    """Closing paints over whatever is narrower than the window, and keeps a shadow's edge."""
+    from scipy import ndimage
+
+    half = window // 2
+    closed = ndimage.grey_closing(np.pad(grey, half, mode="edge"), 2 * half + 1)
+    paper = closed[half : half + grey.shape[0], half : half + grey.shape[1]]
+    ink: Array = (paper - grey) / np.maximum(paper, 32)
+    ink -= np.median(ink)
+    return ink
 
 
 def _without_specks(ink: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from pipeline.files import Array
 from pipeline.model.runtime import keras, tf
 from pipeline.params import Train
@@ -12,7 +14,7 @@ class Loop:
 
     def __init__(self, model: Any, optimizer: str, images: Array, labels: Array) -> None:
         self.model = model
-        self.images = tf.constant(images)  # uint8 (examples, pixels), on the device
+        self.images = _Rows(images)
         self.labels = tf.constant(labels, tf.int32)
         self.smoothing, self.momentum, self.decay = _Number(), _Number(), _Number()
         self.optimizer = self._optimizer(optimizer)
@@ -39,7 +41,7 @@ class Loop:
             tf.gather(self.labels, batch), classes, 1 - floor * (classes - 1), floor
         )
         with tf.GradientTape() as tape:
-            logits = self._logits(tf.gather(self.images, batch), training=True)
+            logits = self._logits(self.images.gather(batch), training=True)
             losses, _ = tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=logits, labels=targets)
             loss = tf.reduce_mean(losses)
         weights = self.model.trainable_variables
@@ -78,6 +80,20 @@ class Loop:
         else:
             optimizer = keras.optimizers.Adam()
         return optimizer
+
+
+class _Rows:
+    """uint8 rows on the device, packed eight pixels to a word: GPUs cannot gather bytes."""
+
+    def __init__(self, rows: Array) -> None:
+        self.width = rows.shape[1]
+        if spare := -self.width % 8:
+            rows = np.pad(rows, ((0, 0), (0, spare)))
+        self.words = tf.constant(rows.view(np.int64))
+
+    def gather(self, numbers: Any) -> Any:
+        unpacked = tf.bitcast(tf.gather(self.words, numbers), tf.uint8)
+        return tf.reshape(unpacked, (-1, 8 * self.words.shape[1]))[:, : self.width]
 
 
 class _Number:

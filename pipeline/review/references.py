@@ -134,13 +134,12 @@ def open_store(root: Path) -> "AbstractContextManager[Store]":
 def _from_dvc(root: Path, commit: str) -> Files | None:
     """The commit's model, if DVC's cache or remote has it."""
     from dvc.api import DVCFileSystem
-    from dvc.exceptions import DvcException
 
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory() as scratch:
         target = Path(scratch, "model")
         try:
             DVCFileSystem(str(root), rev=commit).get(project.MODEL, str(target), recursive=True)
-        except (DvcException, OSError):
+        except Exception:  # the cache and each kind of remote have their own errors for "not here"
             return None
         return files.read(target) or None

@@ -69,7 +69,7 @@ def verify(root: Path, name: str) -> Finding:
                     for n in different
                     if n.endswith(".csv")
                 ]
-            elif model:
+            if model and not faults:
                 faults += _model_disagrees(model, old, Dataset.load(again.root / project.DATASET))
         if reference.snapshot:
             faults += _lock_faults(reference.snapshot, again, old, exact=not different)

@@ -44,8 +44,7 @@ def log(
         _complete_model(store, run, model)
         if not is_finished(run):
             store.client.set_terminated(run_id)
-            return _keep_one(store, result.fingerprint)
-        return run_id
+        return _keep_one(store, result.fingerprint)
 
 
 def log_failure(
@@ -170,7 +169,7 @@ def _complete_model(store: Store, run: Run, source: Callable[[], Files | None]) 
 
 
 def _keep_one(store: Store, fingerprint: str) -> str:
-    """Clear away what killed attempts left, and a twin from another machine on the same server."""
+    """Delete what killed attempts left, and twins from other machines or restored experiments."""
     twins = tagged(store, FINGERPRINT, fingerprint)
     kept = next(filter(is_finished, twins))
     for twin in twins:

@@ -105,6 +105,8 @@ def opened(home: Path, settings: Tracking) -> Iterator[Store]:
         yield Store(uri, settings.experiment, mlflow.MlflowClient(uri, uri), lock)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException) as error:
         raise Problem(_explain(uri, error)) from error
+    except ModuleNotFoundError as error:  # a database's driver, or an artifact store's client
+        raise Problem(f"MLflow at {uri} needs {error.name}. Install it with pip.") from error
 
 
 def _create(database: Path) -> None:

@@ -1,0 +1,118 @@
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+import requests
+from hypothesis import settings
+
+from pipeline import params
+from pipeline.data import fetch, manifest, sources
+from tests.sandbox import REPOSITORY, Project
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs pass on "ignore"
+for inherited in ("DVC_ROOT", "DVC_STAGE", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(inherited, None)
+
+
+def need(present, reason):
+    """Skip on a user's machine that lacks something. CI must have it all."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def serving(project, port, *command, **options):
+    """A server on loopback, from its first healthy answer until the block ends."""
+    url = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        assert process.poll() is None, "the server ended"
+        with suppress(requests.RequestException):
+            return requests.get(f"{url}/health", timeout=5).ok
+
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+    with project.start(*command, **options) as process:
+        try:
+            wait_until(is_up)
+            process.url = url
+            yield process
+        finally:
+            with suppress(psutil.Error):
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    child.kill()
+            process.kill()
+
+
+def tracking_server(folder, port):
+    folder.mkdir(exist_ok=True)
+    host = Project(folder, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    options = ["--backend-store-uri", "sqlite:///mlflow.db", "--workers", 1, "--port", port]
+    return serving(host, port, "mlflow", "server", "--host", "127.0.0.1", *options)
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    """Read-only. `main` has a result; `slow` has a worse one; `reseeded` has other seeds."""
+    project = Project.small(tmp_path_factory.mktemp("history"))
+    project.repro()
+    project.commit()
+    for branch, change in (
+        ("slow", {"train__learning_rate": 0.0001}),
+        ("reseeded", {"train__seed": 10}),
+    ):
+        project.run("git", "checkout", "--quiet", "-b", branch, "main")
+        project.set(**change)
+        project.repro()
+        project.commit()
+    project.run("git", "checkout", "--quiet", "main")
+    project.run("dvc", "checkout")
+    project.repro()
+    return project
+
+
+@pytest.fixture
+def project(history, tmp_path):
+    """A copy of `history` on main, with its outputs and its three MLflow runs."""
+    return history.copy(tmp_path / "project")
+
+
+@pytest.fixture
+def clone(history, tmp_path):
+    """A fresh clone of `history`: no outputs, no DVC cache and no store."""
+    return history.clone(tmp_path / "clone")
+
+
+@pytest.fixture(scope="session")
+def mnist():
+    listed = manifest.load(REPOSITORY / "datasets" / "mnist.yaml")
+    cached = all((fetch.cache_folder() / file.sha256).exists() for file in listed.files)
+    need(cached or os.environ.get("DIGITLAB_MIRROR"), "MNIST is in neither the cache nor a mirror")
+    return sources.prepare(params.Data(), REPOSITORY)
+
+
+@pytest.fixture(scope="session")
+def digits(mnist, tmp_path_factory):
+    """Read-only. The default recipe, trained on real MNIST."""
+    project = Project.create(tmp_path_factory.mktemp("digits"))
+    project.repro()
+    return project

@@ -1,0 +1,183 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from pipeline import files, tabular
+from pipeline.console import Problem
+from pipeline.results import Damaged, Result
+from tests.sandbox import REPOSITORY, blobs
+
+HOSTILE = "<b>x</b>|`y`*z*[l](u)'\"&amp;@all"
+
+
+def report(project, *arguments):
+    return json.loads(project.digitlab("compare", *arguments, "--format", "json").stdout)
+
+
+def test_a_clone_gets_the_same_verdicts_with_nothing_heavy(history, clone):
+    found = report(clone, "main", "slow")
+    assert found == report(history, "main", "slow")
+    assert found["verdict"] == "worse"
+    assert found["interval"][0] < found["difference"] < found["interval"][1] < 0
+    assert found["difference"] == pytest.approx(found["candidate"]["mean"] - found["base"]["mean"])
+    assert found["changed"] == {
+        "params": {"train.learning_rate": [0.1, 0.0001]},
+        "code": [],
+        "data": False,
+        "libraries": {},
+        "machine": {},
+    }
+    assert found["broken"] > found["fixed"]
+    imports = clone.run(
+        sys.executable, "-X", "importtime", "-m", "pipeline", "compare", "main", "slow"
+    ).stderr
+    assert not any(f" {name}\n" in imports for name in ("tensorflow", "mlflow", "dvc", "pandas"))
+    assert clone.status() == ""
+
+
+def test_verdicts_and_exit_statuses(history):
+    assert history.digitlab(
+        "compare", "main", "slow", "--fail-if-worse", status=1
+    ).stdout.startswith("Worse")
+    assert history.digitlab("compare", "slow", "--fail-if-worse").stdout.startswith("Better")
+    assert report(history, "main")["verdict"] == "equivalent"
+    assert report(history, "main", "reseeded")["verdict"] == "inconclusive"
+    assert "seeds" in history.digitlab("compare", "main", "reseeded").stdout.splitlines()[1]
+    assert report(history, "main", "reseeded", "--margin", "50")["verdict"] == "equivalent"
+    mean = report(history, "main", "--split", "validation")["base"]["mean"]
+    assert mean == pytest.approx(
+        history.json("results/metrics.json")["validation_accuracy_mean"], abs=1e-6
+    )
+
+
+def test_one_seed_compares_models_only(project):
+    project.set(train__seeds=1, train__steps=50)
+    project.repro("evaluate")
+    assert (
+        "only these two models were compared, not their recipes"
+        in project.digitlab("compare", "main").stdout
+    )
+    assert report(project, "main")["candidate"]["std"] is None
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda p: p.set(train__steps=5), "train.steps was 100 and is now 5"),
+        (
+            lambda p: p.edit("pipeline/model/networks.py", "zeros", "ones"),
+            "code changed (pipeline/model/networks.py)",
+        ),
+        (lambda p: np.savez(p.root / "blobs.npz", x=1), "the data changed (blobs.npz)"),
+    ],
+)
+def test_a_stale_result_gets_no_verdict(clone, change, message):
+    change(clone)
+    assert message in clone.refuses("compare", "main")
+    clone.commit()
+    assert message in (error := clone.refuses("compare", "HEAD~1", "HEAD"))
+    assert "dvc repro" in error
+
+
+def test_data_under_dvc_goes_stale_by_its_pointer(project):
+    project.run("git", "rm", "--cached", "blobs.npz")
+    project.run("dvc", "add", "blobs.npz")
+    project.commit()
+    assert report(project, "HEAD~1", "HEAD")["verdict"] == "equivalent"
+    np.savez(project.root / "blobs.npz", x=1)
+    project.run("dvc", "add", "blobs.npz")
+    project.commit()
+    assert "the data changed" in project.refuses("compare", "HEAD~1", "HEAD")
+
+
+def test_other_edits_leave_a_result_current(clone):
+    clone.edit("params.yaml", "experiment: mnist", "experiment: other # a comment")
+    clone.edit("pipeline/cli.py", "really", "truly")
+    assert report(clone, "main")["verdict"] == "equivalent"
+
+
+def test_different_examples_get_no_verdict(project):
+    project.set(data__holdout=0.2)
+    project.repro("evaluate")
+    assert "different examples" in project.refuses("compare", "main", "--split", "validation")
+    assert report(project, "main")["changed"]["data"]
+
+
+def test_each_missing_thing_has_its_own_message(history, clone, tmp_path):
+    assert "is not a Git revision" in clone.refuses("compare", "mian")
+    assert "is not a Git revision" in clone.refuses("compare", "--", "--output=made")
+    assert "no champion yet" in clone.refuses("compare", "champion")
+    assert clone.status() == "" and not (clone.root / "mlflow.db").exists()
+    assert "shallow clone" in history.clone(tmp_path / "shallow", "--depth=1").refuses(
+        "compare", "slow"
+    )
+    shutil.rmtree(clone.root / "results")
+    clone.commit()
+    assert "There is no result in HEAD" in clone.refuses("compare", "HEAD", "slow")
+    assert "digitlab init" in clone.digitlab("compare", "main", cwd=tmp_path, status=2).stderr
+
+
+def test_users_text_stays_text(project):
+    x, y = blobs(900)
+    np.savez(project.root / "blobs.npz", x_train=x, y_train=np.array([HOSTILE, "=1+1", "-é"])[y])
+    project.repro("evaluate")
+    branch = "<i>x</i>|`y`'\"$(id)"
+    project.run("git", "branch", branch, project.commit())
+    project.set(train__learning_rate=0.0001)
+    project.repro("evaluate")
+    page = project.digitlab("compare", branch, "--format", "html").stdout
+    assert "<i>" not in page and "<b>" not in page and "&lt;i&gt;" in page
+    assert page.count("data:image/png") >= 3 and "http:" not in page and "https:" not in page
+    text = project.digitlab("compare", branch, "--format", "markdown").stdout
+    rendered = MarkdownIt().enable("table").render(text)
+    assert "<th>&lt;i&gt;x&lt;/i&gt;|`y`'&quot;$(id)</th>" in rendered
+    assert len(text.splitlines()) < 25
+    project.digitlab("log", branch)
+    assert project.runs()[-1]["git.branch"] == branch
+
+
+def test_cells_stay_text():
+    rendered = MarkdownIt().enable("table").render(tabular.render(["a"], [[HOSTILE]], "markdown"))
+    assert "<td>&lt;b&gt;x&lt;/b&gt;|`y`*z*[l](u)'&quot;&amp;amp;@all</td>" in rendered
+    assert tabular.render(["a"], [["=1+1"], ["-x"], ["-1.5"]], "csv") == "a\n'=1+1\n'-x\n-1.5"
+    assert "\x1b" not in tabular.render(["a"], [["\x1b[2J"]], "text")
+
+
+RELEASED = REPOSITORY / "tests" / "fixtures" / "format-1"
+
+
+def test_a_format_1_result_opens_whole():
+    result = Result.open(files.read(RELEASED / "results"), "the fixture")
+    assert result.record.params["train.steps"] == 100
+    assert result.curves.shape == (3, 10, 4)
+    assert result.answers("test").correct.mean() == pytest.approx(
+        result.metrics["test_accuracy_mean"], abs=1e-6
+    )
+
+
+def test_a_format_1_model_and_its_parameters_open():
+    from pipeline import params
+    from pipeline.model import export
+
+    result, model = (
+        Result.open(files.read(RELEASED / "results"), "the fixture"),
+        files.read(RELEASED / "model"),
+    )
+    images, labels = blobs(60, seed=1)
+    said = export.classify(model, images.reshape(60, -1)).argmax(axis=1)
+    assert result.owns(model)
+    assert (said == labels).mean() == pytest.approx(result.metrics["test_accuracy"], abs=1e-6)
+    assert result.record.params.items() <= params.load(RELEASED).flat().items()
+
+
+def test_a_newer_format_and_a_damaged_file_are_refused():
+    content = files.read(RELEASED / "results")
+    with pytest.raises(Problem, match="has format 2.*Upgrade digitlab"):
+        Result.open(content | {"result.json": b'{"format": 2}'}, "here")
+    for name in content:
+        with pytest.raises(Damaged, match=f"{name} in here.*dvc repro"):
+            Result.open(content | {name: content[name][:-20]}, "here")

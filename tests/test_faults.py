@@ -1,0 +1,121 @@
+import shutil
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests import kills
+from tests.conftest import free_port, need, serving, tracking_server
+from tests.sandbox import Project
+
+
+@pytest.mark.parametrize("where", kills.SPANS)
+def test_the_run_after_a_kill_succeeds(project, where):
+    kills.kill_and_recover(project, where, np.random.default_rng(len(where)), 0.25)
+    assert "0.25" in project.finished()
+
+
+def test_four_processes_log_at_once_with_the_ui_open(clone):
+    port = free_port()
+    with serving(clone, port, "digitlab", "ui", "--no-browser", "--port", port):
+        refs = [("slow", "reseeded"), ("reseeded", "slow"), ("main", "slow"), ("reseeded",)]
+        processes = [clone.start("digitlab", "log", *r, stdout=subprocess.DEVNULL) for r in refs]
+        assert [process.wait() for process in processes] == [0] * 4
+    assert clone.finished() == ["0.0001", "0.1", "0.1"]
+
+
+def test_a_server_that_is_down_costs_only_the_log_stage_and_leaks_nothing(clone, tmp_path):
+    port = free_port()
+    clone.env["MLFLOW_TRACKING_URI"] = f"http://ann:hunter%402@127.0.0.1:{port}"
+    clone.run("git", "remote", "set-url", "origin", "https://ann:hunter2@127.0.0.1/x.git")
+    failed = clone.repro(status=255)
+    assert "the server does not answer" in failed.stderr
+    with tracking_server(tmp_path / "server", port):
+        again = clone.repro()
+    assert again.stdout.count("Running stage") == 1
+    assert len(Project(tmp_path / "server").finished()) == 1
+    assert "hunter" not in failed.stdout + failed.stderr + again.stdout + again.stderr
+    clone.run("grep", "-r", "hunter", "results", "dvc.lock", tmp_path / "server", status=1)
+
+
+def test_a_mute_server_gets_an_error(clone):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        clone.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        assert "the server does not answer" in clone.refuses("log")
+
+
+def test_a_server_that_restarts_mid_run_ends_with_one_run(clone, tmp_path):
+    port, host = free_port(), Project(tmp_path / "server")
+    clone.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
+    with tracking_server(host.root, port):
+        process = clone.start("digitlab", "log", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        while process.poll() is None and not host.runs():
+            pass
+    assert "Traceback" not in process.communicate()[1]
+    with tracking_server(host.root, port):
+        clone.digitlab("log")
+    assert host.finished() == ["0.1"]
+
+
+def test_a_database_password_stays_hidden(clone):
+    clone.env["MLFLOW_TRACKING_URI"] = f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/runs"
+    assert "hunter" not in clone.refuses("log")
+
+
+FILL = """
+mount -t tmpfs -o size=16m none "$1" && cp -a . "$1" && cd "$1" || exit 9
+rm -f .dvc/tmp/btime; digitlab log >/dev/null; cat /dev/zero > filler 2>/dev/null
+for stage in download train evaluate; do python -m pipeline.stages.$stage; echo $?; done
+digitlab log slow; echo $?
+digitlab use cnn; echo $?
+git --no-optional-locks diff --name-only
+rm filler; dvc repro -q >/dev/null 2>&1 && digitlab compare main slow | head -c 5
+"""
+
+
+def test_a_full_disk_gets_one_message_and_loses_nothing(project, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    need(
+        shutil.which("unshare") and not project.run(*private, "true", status=None).returncode,
+        "no mount namespace",
+    )
+    (tmp_path / "disk").mkdir()
+    done = project.run(*private, "sh", "-c", FILL, "sh", tmp_path / "disk")
+    assert done.stdout.split() == ["2"] * 5 + ["Worse"], done.stderr
+    assert done.stderr.count("Free some disk space") == 5, done.stderr
+
+
+def test_a_damaged_results_file_is_mended_by_repro(project):
+    (project.root / "results/test_predictions.csv").write_text("<<<<<<< HEAD")
+    assert "dvc repro" in project.refuses("log")
+    project.repro()
+    assert project.status() == ""
+
+
+def test_deleted_runs_experiments_and_artifacts_come_back(project):
+    old = project.digitlab("log").stdout.split()[0]
+    project.run("mlflow", "runs", "delete", "--run-id", old)
+    new = project.digitlab("log").stdout.split()[0]
+    assert new != old
+    project.run("mlflow", "experiments", "delete", "--experiment-id", 1)
+    shutil.rmtree(project.root / "mlruns")
+    assert "Restored" in project.digitlab("log").stderr
+    assert "digitlab log REF" in project.refuses("compare", project.runs()[1]["id"])
+    shutil.rmtree(project.root / "outputs")
+    assert project.finished() == ["0.0001", "0.1", "0.1"]
+    assert project.digitlab("compare", project.runs()[0]["id"]).stdout.startswith("Equivalent")
+    assert len(list((project.root / "mlruns").rglob("model.keras"))) == 1
+
+
+def test_a_copy_never_writes_into_the_original(history, project):
+    before = sorted((history.root / "mlruns").rglob("*"))
+    project.digitlab("sweep", "train.steps=5")
+    assert sorted((history.root / "mlruns").rglob("*")) == before
+    assert len(list((project.root / "mlruns").rglob("model.keras"))) == 4
+
+
+def test_a_ruined_store_is_named_and_left_alone(project):
+    (project.root / "mlflow.db").write_bytes(b"not a database" * 100)
+    assert "Move that file aside" in project.refuses("log")
+    assert (project.root / "mlflow.db").read_bytes() == b"not a database" * 100

@@ -1,0 +1,121 @@
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from pipeline import params
+from pipeline.console import Problem
+from pipeline.sweep import cluster, grid
+from tests.conftest import need, wait_until
+from tests.sandbox import REPOSITORY
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train.steps=10,0"], "train.steps is 0"),
+        (["train.stpes=10"], "Did you mean steps"),
+        (["train.steps"], "KEY=V1,V2"),
+        (["data.holdout=0.1,0.2"], "cannot be swept"),
+        (["train.steps=1", "train.steps=2"], "twice"),
+        (["train.optimizer=sgd,adam", "train.momentum=0,0.9"], "train.momentum needs"),
+        (
+            [f"train.{key}=" + ",".join(map(str, range(1, 200))) for key in ("seed", "steps")],
+            "limit",
+        ),
+    ],
+)
+def test_the_whole_grid_is_checked_first(arguments, message):
+    with pytest.raises(Problem, match=message):
+        grid.expand(params.Params(), arguments)
+
+
+def test_equal_values_make_one_trial():
+    _, recipes = grid.expand(
+        params.Params(), ["train.learning_rate=1e-3,0.001,1", "train.steps=1,2"]
+    )
+    assert len(recipes) == 4
+
+
+def test_a_sweep_ranks_resumes_and_equals_repro(project):
+    axis = "train.learning_rate=0.0001,0.1,0.05,0.051,1e39"
+    first = project.digitlab("sweep", axis)
+    rows = [line.split() for line in first.stdout.splitlines()[2:7]]
+    assert "2 already done" in first.stderr and "Warning" not in first.stderr
+    assert [row[-1] for row in rows[:2]] == ["best", "tied"]
+    assert (rows[3][1], len(rows[3]), rows[4][-1]) == ("0.0001", 4, "failed")
+    assert "compare-runs" in first.stdout and "test" not in first.stdout
+    assert project.status() == ""
+    tagged = [run for run in project.runs() if "sweep" in run]
+    assert sorted(run["status"] for run in tagged) == ["FAILED", *["FINISHED"] * 4]
+
+    second = project.digitlab("sweep", axis, "--apply")
+    assert "5 already done" in second.stderr
+    assert second.stdout.startswith(first.stdout)
+    assert str(params.load(project.root).train.learning_rate) == rows[0][1]
+
+    project.set(train__learning_rate=0.051)
+    name = next(row[0] for row in rows if row[1] == "0.051")
+    assert name in project.repro().stderr  # the name ends in the result's fingerprint
+    assert len(project.runs()) == 6
+    assert project.digitlab("compare", name).stdout.startswith("Equivalent")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_sweep_leaves_no_worker_behind(project, number):
+    with project.start(
+        "digitlab", "sweep", "train.steps=5,10000000", stderr=subprocess.PIPE
+    ) as process:
+        wait_until(lambda: [run["status"] for run in project.runs()] == ["FINISHED"] * 4)
+        children = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        assert "Traceback" not in process.communicate()[1]
+    assert children
+    wait_until(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+
+
+def test_a_trial_asks_for_a_gpu_only_where_there_is_one():
+    cases = [({"CPU": 8, "GPU": 2}, "auto"), ({"CPU": 8, "GPU": 2}, "cpu"), ({"CPU": 8}, "auto")]
+    assert [cluster.demands(*case)["num_gpus"] for case in cases] == [1, 0, 0]
+
+
+def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
+    alone = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+    ]
+    usable = (
+        shutil.which("unshare")
+        and shutil.which("ip")
+        and not clone.run(*alone, "true", status=None).returncode
+    )
+    need(usable, "no network namespace: it needs unshare, ip and user namespaces")
+    # Only the driver's folder has this network, so the nodes must have been sent the code.
+    with (clone.root / "pipeline/model/networks.py").open("a") as networks:
+        networks.write("\n\ndef shipped(shape, classes):\n    return softmax(shape, classes)\n")
+    sweep = [
+        sys.executable,
+        "-m",
+        "pipeline",
+        "sweep",
+        "model.name=shipped",
+        "train.steps=5000",
+        "train.seed=" + ",".join(map(str, range(10))),
+    ]
+    harness = [sys.executable, "-m", "tests.two_nodes", clone.root, *sweep]
+    done = clone.run(*alone, *harness, cwd=REPOSITORY)
+    assert re.search(r"killed a worker.*\n.*killed a node", done.stdout)
+    remote = clone.finished("digitlab.fingerprint")
+    (clone.root / "mlflow.db").unlink()
+    clone.run(*sweep)
+    assert len(remote) == 10
+    assert clone.finished("digitlab.fingerprint") == remote
