@@ -101,6 +101,19 @@ def test_any_word_can_be_a_class(tmp_path):
     assert set(read(tmp_path, forms.frame(X, names[Y]).to_csv(index=False)).labels) == set(names)
 
 
+@pytest.mark.parametrize("label", ["NaN", "n/a", "#DIV/0!", "about 0"])
+def test_a_stray_word_among_numbers_is_no_class(tmp_path, label):
+    (tmp_path / "t.csv").write_text(with_cell(4, 0, label))
+    with pytest.raises(Problem, match="t.csv, example 3: the label is missing or mistyped"):
+        forms.prepare(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("label", ["2.0", "02", "2.00E+00", "\uff12"])
+def test_a_number_is_one_class_however_it_is_spelt(tmp_path, label):
+    (tmp_path / "t.csv").write_text(with_cell(4, 0, label))
+    assert forms.prepare(tmp_path / "t.csv").about.classes == ["0", "1", "2"]
+
+
 def test_kaggle_leaves_its_test_file_unlabelled(tmp_path):
     forms.put(tmp_path / "kaggle/train.csv", CLEAN.encode())
     forms.put(tmp_path / "kaggle/test.csv", TABLE.iloc[:, 1:].to_csv(index=False).encode())

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from math import isqrt
 
 from pipeline.console import Problem
-from pipeline.data.examples import class_name, natural, square
+from pipeline.data.examples import class_name, is_number, natural, square
 
 LABELS = ("label", "labels", "class", "target", "y", "digit", "category", "character")
 INDEX = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|row|#"
-NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -18,10 +17,6 @@ class Columns:
     label: int | None
     pixels: list[int]  # in reading order
     shape: tuple[int, int]
-
-
-def is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, cell.strip(), re.IGNORECASE) is not None
 
 
 def is_header(row: list[str]) -> bool:

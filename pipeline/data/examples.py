@@ -1,6 +1,7 @@
 """What every reader returns, and the rules that they share: limits, pixels, labels and names."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import prod
@@ -109,11 +110,16 @@ def nth_image(row: int) -> str:
     return f"image {row + 1}"
 
 
+def is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text.strip()) is not None
+
+
 def class_name(label: object) -> str:
-    """One spelling for 7, 7.0, " 7" and "07"."""
-    text = str(label).strip()
-    whole = re.fullmatch(r"([-+]?[0-9]{1,18})([.,]0*)?", text)
-    return str(int(whole[1])) if whole else text
+    """One spelling for 7, 7.0, " 7", "07" and 7e0, and for an accent however it was typed."""
+    text = unicodedata.normalize("NFC", str(label).strip())
+    if is_number(text) and abs(value := float(text.replace(",", "."))) < 2**53 and not value % 1:
+        return str(int(value))
+    return text
 
 
 def natural(name: str) -> list[tuple[str, int]]:

@@ -40,7 +40,14 @@ def prepare(grey: Array, shape: tuple[int, int] = (SIDE, SIDE)) -> Array | None:
     ink = _ink(grey)
     if ink is None:
         return None
-    ink = _crop(_without_specks(np.clip((ink - 0.2) / 0.6, 0, 1)))
+    ink = _without_specks(np.clip((ink - 0.2) / 0.6, 0, 1))
+    places, scale = np.argwhere(ink), max(grey.shape) / max(ink.shape)
+    if scale > 1 and (size := np.ptp(places, axis=0).max() + 4) < WORKING_SIDE / 5:
+        # Small on a large page: look again, closely, before the detail is shrunk away.
+        low = np.maximum(0, (places.min(axis=0) - size / 2) * scale).astype(int)
+        high = ((places.max(axis=0) + size / 2) * scale).astype(int)
+        return prepare(grey[low[0] : high[0], low[1] : high[1]], shape)
+    ink = _crop(ink)
 
     # Work at four times the final size, where a thin pen can be widened evenly.
     box = round(min(shape) * BOX / SIDE)
@@ -76,9 +83,10 @@ def _ink(grey: Array) -> Array | None:
         grey = 255 - grey
 
     ink = _darker_than_paper(grey, max(grey.shape) // 3)
-    if ink.max() < 0.4:  # What is faint and broad is a shadow, so look for narrow marks only.
-        ink = _darker_than_paper(grey, max(5, max(grey.shape) // 12))
-    grain = np.median(np.abs(ink))
+    if ink.max() < 0.4:  # Faint ink could pass for a shadow, so look only as wide as the pen.
+        pen = _pen_width(ink > 0.6 * ink.max()) if ink.max() > 0.15 else 0
+        ink = _darker_than_paper(grey, max(5, max(grey.shape) // 12, int(3 * pen)))
+    grain = -np.quantile(ink, 0.05)
     if ink.max() < max(FAINTEST, 12 * grain):
         return None
     strong: Array = ink / np.quantile(ink[ink > ink.max() / 3], 0.7)
@@ -93,7 +101,7 @@ def _darker_than_paper(grey: Array, window: int) -> Array:
     closed = ndimage.grey_closing(np.pad(grey, half, mode="edge"), 2 * half + 1)
     paper = closed[half : half + grey.shape[0], half : half + grey.shape[1]]
     ink: Array = (paper - grey) / np.maximum(paper, 32)
-    ink -= np.median(ink)
+    ink -= np.quantile(ink, 0.25)  # the paper's own level, even in a tight crop
     return ink
 
 

@@ -4,6 +4,7 @@ Neither the form of a source nor the order of its rows leaves a trace in what co
 """
 
 import hashlib
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,15 @@ import numpy as np
 from pipeline import files
 from pipeline.console import Problem
 from pipeline.data.dataset import SCORED, SPLITS
-from pipeline.data.examples import CHUNK, MAX_CLASSES, Examples, check_size, class_name, natural
+from pipeline.data.examples import (
+    CHUNK,
+    MAX_CLASSES,
+    Examples,
+    check_size,
+    class_name,
+    is_number,
+    natural,
+)
 from pipeline.files import Array
 
 
@@ -66,7 +75,17 @@ def arrange(source: dict[str, Examples], holdout: float) -> tuple[list[str], dic
 
 
 def _classes(train: Examples) -> list[str]:
-    classes = sorted({class_name(label) for label in np.unique(train.labels)}, key=natural)
+    values, first, counts = np.unique(train.labels, return_index=True, return_counts=True)
+    names = [class_name(value) for value in values]
+    numbered = 2 * counts[[is_number(name) for name in names]].sum() > counts.sum()
+    for name, row, count in zip(names, first, counts, strict=True):
+        is_gap = re.fullmatch(r"nan|-?inf|n/?a|null|none|[-?]|#.+", name.lower())
+        if name in ("", "nan") or (numbered and not is_number(name) and (is_gap or count < 3)):
+            raise Problem(
+                f"{train.where}, example {row + 1}: the label is missing or mistyped ({name!r}). "
+                "Mend or remove it."
+            )
+    classes = sorted(set(names), key=lambda name: (natural(name), name))
     if len(classes) == 1:
         raise Problem(
             f"{train.where} has one class only: every label is {classes[0]!r}. Add another class. "
@@ -87,14 +106,12 @@ def _order(examples: Examples, classes: list[str], train: Examples) -> Part:
             f"of {train.images.shape[1:]}. Give all splits one size."
         )
     values, first, inverse = np.unique(examples.labels, return_index=True, return_inverse=True)
-    numbers = {name: number for number, name in enumerate(classes) if name not in ("", "nan")}
+    numbers = {name: number for number, name in enumerate(classes)}
     for name, row in zip(map(class_name, values), first, strict=True):
         if name not in numbers:
-            cause = (
-                "is missing" if name in ("", "nan") else f"{name!r} is not in the training split"
-            )
             raise Problem(
-                f"{examples.where}, example {row + 1}: the label {cause}. Mend or remove it."
+                f"{examples.where}, example {row + 1}: the label {name!r} is not in the training "
+                "split. Mend or remove it."
             )
     labels = np.array([numbers[class_name(value)] for value in values], np.int32)[inverse]
     hashes = (hashlib.sha256(image.tobytes()).digest()[:16] for image in examples.images)

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pipeline.console import Problem, note, progress
 from pipeline.data import columns, idx
 from pipeline.data.columns import Columns
-from pipeline.data.examples import CHUNK, Examples, check_size, split_named, to_bytes
+from pipeline.data.examples import CHUNK, Examples, check_size, is_number, split_named, to_bytes
 from pipeline.files import Array
 
 SAMPLE_ROWS = 200
@@ -146,9 +146,7 @@ def _csv(path: Path, text: IO[str]) -> Frames:
         len(row) for row in rows.values() if 2 * len(row) > max(map(len, rows.values()))
     ).most_common(1)[0][0]
     # A title is short and has words in it. A short row of numbers is data, and is refused later.
-    start = next(
-        n for n, row in rows.items() if 2 * len(row) > width or all(map(columns.is_number, row))
-    )
+    start = next(n for n, row in rows.items() if 2 * len(row) > width or all(map(is_number, row)))
     header = rows[start] if columns.is_header(rows[start]) else None
     if header:
         start, width = start + 1, len(header)
@@ -191,7 +189,7 @@ def _columns(
     named = [
         i for i, name in enumerate(header) if not re.fullmatch(columns.INDEX, name.strip().lower())
     ]
-    if named and all(columns.is_number(header[i]) for i in named):  # numbers name nothing
+    if named and all(is_number(header[i]) for i in named):  # numbers name nothing
         return columns.from_rows(str(path), sample, named)
     return columns.from_header(str(path), header)
 

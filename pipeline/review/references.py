@@ -133,6 +133,11 @@ def open_store(root: Path) -> "AbstractContextManager[Store]":
 
 def _from_dvc(root: Path, commit: str) -> Files | None:
     """The commit's model, if DVC's cache or remote has it."""
+    config = root / ".dvc" / "config"
+    if not (root / ".dvc" / "tmp").exists() and not (
+        config.exists() and b"remote" in config.read_bytes()
+    ):
+        return None  # DVC has never run here, and has nowhere to fetch from
     from dvc.api import DVCFileSystem
 
     logging.getLogger("dvc").setLevel(logging.CRITICAL)

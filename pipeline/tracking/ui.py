@@ -1,11 +1,13 @@
 """Serve MLflow's UI on loopback, in a fifth of its usual memory."""
 
+import io
 import os
 import socket
+import sys
 import threading
 import time
 import webbrowser
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 
 from pipeline.console import Problem, note
 from pipeline.tracking import local
@@ -51,7 +53,8 @@ def show(uri: str, page: str, port: int | None, browser: bool) -> None:
     threading.Thread(target=_announce_when_up, args=(port, page, browser), daemon=True).start()
     from mlflow.cli import server
 
-    server.main(options, standalone_mode=False)
+    with redirect_stdout(io.StringIO()):  # its advice on flags that we have set
+        server.main(options, standalone_mode=False)
 
 
 def _free_port(wanted: int | None) -> int:
@@ -70,6 +73,6 @@ def _announce_when_up(port: int, page: str, browser: bool) -> None:
 
 
 def _announce(address: str, browser: bool) -> None:
-    print(address, flush=True)
+    print(address, file=sys.__stdout__, flush=True)
     if browser:
         webbrowser.open(address)
