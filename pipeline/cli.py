@@ -86,6 +86,7 @@ def ui(
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
     """Open MLflow on the runs, or on a comparison of these."""
+    console.skip_imports(*console.UNUSED_BY_MLFLOW)
     from pipeline.review import references
 
     root = project.find_root()

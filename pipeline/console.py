@@ -14,7 +14,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 UNUSED_BY_KERAS = ("sklearn", "scipy", "matplotlib", "pandas")
-UNUSED_BY_MLFLOW = ("sklearn", "scipy", "pandas")
+UNUSED_BY_MLFLOW = ("sklearn", "scipy", "pandas", "pyarrow")
 
 tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process leaks
 

@@ -46,18 +46,21 @@ def code(*stages: str) -> dict[str, str]:
     }
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def environment() -> dict[str, str]:
     """All that is known to move the last bits of a result, but for the device."""
     cpuinfo = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     vectors = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return {
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
         "system": f"{platform.system()} {platform.machine()}",
         "processor": " ".join([name[1] if name else platform.processor(), *vectors]),
-        "cores": str(cores),
+        "cores": str(cores()),
         **{switch: os.environ[switch] for switch in SWITCHES if switch in os.environ},
     }

@@ -63,7 +63,7 @@ def test_every_op_has_a_gpu_kernel_for_its_types(trainer, name, optimizer):
 
     trainer.train(recipe(name, optimizer, "cpu"))
     (loop,) = trainer.loops.values()
-    graphs = [f.get_concrete_function().graph.as_graph_def() for f in (loop.advance, loop.predict)]
+    graphs = [f.graph.as_graph_def() for f in (loop.advance, loop.predict)]
     nodes = [node for graph in graphs for node in graph.node]
     nodes += [node for graph in graphs for f in graph.library.function for node in f.node_def]
     assert "SoftmaxCrossEntropyWithLogits" in {node.op for node in nodes}

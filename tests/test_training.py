@@ -106,13 +106,13 @@ def test_numbers_take_effect_without_a_new_trace(trainer, optimizer, number):
         {"steps": 5},
         {"schedule": "cosine"},
     ]
+    trainer.train(recipe(optimizer=optimizer))
+    traced = dict(trainer.loops)
     digests = {
         trainer.train(recipe(optimizer=optimizer, **c))[0].record.weights[0] for c in changes
     }
     assert len(digests) == len(changes)
-    assert (
-        trainer.loops["softmax", optimizer, "/CPU:0"].advance.experimental_get_tracing_count() == 1
-    )
+    assert trainer.loops == traced  # concrete functions, which cannot trace again
 
 
 def test_huge_logits_stay_finite_and_nan_is_an_error(trainer):

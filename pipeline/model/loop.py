@@ -12,18 +12,20 @@ from pipeline.params import Train
 class Loop:
     """Holds one network's variables. Seeds and numeric settings are inputs, not constants."""
 
-    def __init__(self, model: Any, optimizer: str, images: Array, labels: Array) -> None:
+    def __init__(self, model: Any, optimizer: str, images: "Rows", labels: Array) -> None:
         self.model = model
-        self.images = _Rows(images)
+        self.images = images
         self.labels = tf.constant(labels, tf.int32)
         self.smoothing, self.momentum, self.decay = _Number(), _Number(), _Number()
         self.optimizer = self._optimizer(optimizer)
         self.optimizer.build(model.trainable_variables)
 
         batches, rates = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None])
-        rows = tf.TensorSpec([None, images.shape[1]], tf.uint8)
-        self.advance = tf.function(self._advance, [batches, rates], autograph=False)
-        self.predict = tf.function(self._logits, [rows], autograph=False)
+        rows = tf.TensorSpec([None, images.width], tf.uint8)
+        self.advance = tf.function(self._advance, autograph=False).get_concrete_function(
+            batches, rates
+        )
+        self.predict = tf.function(self._logits, autograph=False).get_concrete_function(rows)
 
     def _logits(self, pixels: Any, training: bool = False) -> Any:
         """The model up to its softmax: log-probabilities from these cannot overflow."""
@@ -82,7 +84,7 @@ class Loop:
         return optimizer
 
 
-class _Rows:
+class Rows:
     """uint8 rows on the device, packed eight pixels to a word: GPUs cannot gather bytes."""
 
     def __init__(self, rows: Array) -> None:

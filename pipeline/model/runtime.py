@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pipeline import provenance
 from pipeline.console import Problem, heavy_imports, note
 from pipeline.files import Array
 
-__all__ = ["choose_device", "describe", "in_batches", "keras", "tf"]
+__all__ = ["LANES", "choose_device", "describe", "in_batches", "keras", "tf"]
+
+LANES = min(4, provenance.cores())  # seeds that train at once on a CPU
 
 
 @contextmanager
@@ -36,6 +39,8 @@ def _hold_stderr() -> Iterator[None]:
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors still show
+if hasattr(os, "RTLD_LAZY"):
+    sys.setdlopenflags(os.RTLD_LAZY)  # a tenth of the import is binding symbols that go unused
 with _hold_stderr(), heavy_imports():
     import keras
     import tensorflow as tf
@@ -44,7 +49,7 @@ with _hold_stderr(), heavy_imports():
 
 for gpu in GPUS:
     tf.config.experimental.set_memory_growth(gpu, True)
-tf.config.threading.set_inter_op_parallelism_threads(1)  # a step is a chain: handing over costs
+tf.config.threading.set_inter_op_parallelism_threads(LANES)
 tf.config.experimental.enable_op_determinism()
 tf.config.experimental.enable_tensor_float_32_execution(False)
 

@@ -1,4 +1,4 @@
-"""Serve MLflow's UI on loopback, in a fifth of its usual memory."""
+"""Serve MLflow's UI on loopback, with one worker and no job runners."""
 
 import io
 import os
@@ -32,6 +32,7 @@ def show(uri: str, page: str, port: int | None, browser: bool) -> None:
         return
     port = _free_port(port)
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # a handful of idle processes
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # the server's, about its own libraries
     os.environ["MLFLOW_BACKEND_STORE_URI"] = uri  # not an argument, which `ps` would show
     options = [
         "--host",
@@ -53,7 +54,7 @@ def show(uri: str, page: str, port: int | None, browser: bool) -> None:
     threading.Thread(target=_announce_when_up, args=(port, page, browser), daemon=True).start()
     from mlflow.cli import server
 
-    with redirect_stdout(io.StringIO()):  # its advice on flags that we have set
+    with redirect_stdout(io.StringIO()):  # keep stdout for the address
         server.main(options, standalone_mode=False)
 
 

@@ -3,8 +3,8 @@
 import json
 from urllib.parse import quote, urlencode
 
-METRICS = ("test_error_pct_mean", "validation_error_pct_mean", "test_error_pct")
-PARAMS = ("model.name", "train.learning_rate", "train.batch_size", "train.steps", "train.seed")
+METRICS = ("test_error_pct_mean", "validation_error_pct_mean")
+PARAMS = ("train.learning_rate", "train.batch_size", "train.steps", "train.seed")
 COMPARED = 50  # runs on one page, which asks the server for each in turn
 MODE = {"workflowType": "machine_learning"}  # or a new browser lands on a page about LLM traces
 
