@@ -58,8 +58,8 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int
 
 
 @contextmanager
-def heavy_imports() -> Iterator[None]:
-    """TensorFlow and MLflow make a million lasting objects: collecting among them is wasted."""
+def collector_paused() -> Iterator[None]:
+    """For work that makes a million lasting objects, as importing TensorFlow or MLflow does."""
     gc.disable()
     try:
         yield

@@ -175,8 +175,10 @@ def _csv(path: Path, text: IO[str]) -> Frames:
             frame.index += start + 1
             if (extra := frame.iloc[:, width:].notna().any(axis=1)).any():
                 raise Problem(_too_long(path, extra.idxmax()))
-            if len(filled := frame.dropna(how="all")):
-                yield filled
+            if frame[0].isna().any():  # looking at every column would cost a fifth of the time
+                frame = frame.dropna(how="all")
+            if len(frame):
+                yield frame
 
     return Frames(layout, "line", chunks())
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pipeline import provenance
-from pipeline.console import Problem, heavy_imports, note
+from pipeline.console import Problem, collector_paused, note
 from pipeline.files import Array
 
 __all__ = ["LANES", "choose_device", "describe", "in_batches", "keras", "tf"]
@@ -41,7 +41,7 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors still show
 if hasattr(os, "RTLD_LAZY"):
     sys.setdlopenflags(os.RTLD_LAZY)  # a tenth of the import is binding symbols that go unused
-with _hold_stderr(), heavy_imports():
+with _hold_stderr(), collector_paused():
     import keras
     import tensorflow as tf
 

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from pipeline import console, files, params, project, provenance
-from pipeline.data.dataset import Dataset
+from pipeline import console, params, project
 
 
 def main() -> None:
-    settings = params.load(Path.cwd())
-    dataset = Dataset.load(Path(project.DATASET))
+    settings = params.load(Path.cwd())  # first, so that a typo waits for no import
     console.skip_imports(*console.UNUSED_BY_KERAS)
+    from pipeline import files, provenance
+    from pipeline.data.dataset import Dataset
     from pipeline.model.training import Trainer
 
+    dataset = Dataset.load(Path(project.DATASET))
     trained, model = Trainer(dataset, provenance.code("train")).train(settings)
     files.write(Path(project.MODEL), model)
     trained.save(Path(project.SEEDS))

@@ -41,10 +41,10 @@ def connect(address: str, dataset: Dataset) -> Iterator[Workers]:
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise Problem(
             f"No Ray cluster took the connection at {address}: {str(error).strip()[:200]}\n"
-            "Start one with `ray start --head`, and run the sweep on one of its nodes."
+            "Start one as docs/sweeps.md shows, and run the sweep on one of its nodes."
         ) from error
     try:
         data, code = ray.put(dataset.blind()), provenance.code("train")

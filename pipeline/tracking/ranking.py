@@ -3,7 +3,8 @@
 import pandas as pd
 
 from pipeline import tabular
-from pipeline.tracking import lineage, runs
+from pipeline.console import collector_paused
+from pipeline.tracking import lineage
 from pipeline.tracking.store import Store
 
 SCORES = [
@@ -16,11 +17,9 @@ SCORES = [
 
 def ranked(store: Store) -> pd.DataFrame:
     """Columns: run, the parameters that vary, the scores, commit and run_id."""
-    found = [
-        run
-        for run in store.search("attributes.status = 'FINISHED'")
-        if runs.FINGERPRINT in run.data.tags or SCORES[0] in run.data.metrics
-    ]
+    with collector_paused():
+        finished = store.search("attributes.status = 'FINISHED'")
+        found = [run for run in finished if SCORES[0] in run.data.metrics]
     params = pd.DataFrame([run.data.params for run in found]).fillna("")
     scores = pd.DataFrame([run.data.metrics for run in found], columns=SCORES)
     if "train.seeds" in params:

@@ -50,9 +50,8 @@ def log(
 def log_failure(
     store: Store, name: str, params: dict[str, Any], cause: str, tags: dict[str, str]
 ) -> str:
-    run_id: str = _create(store, name, params, [], tags).info.run_id
+    run_id: str = _create(store, name, params, [], tags | {FAILURE: cause}).info.run_id
     store.client.set_terminated(run_id, "FAILED")
-    store.client.set_tag(run_id, FAILURE, cause)
     return run_id
 
 

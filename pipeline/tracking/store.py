@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
-from pipeline.console import Problem, heavy_imports, note
+from pipeline.console import Problem, collector_paused, note
 from pipeline.params import Tracking
 from pipeline.tracking import local, views
 
@@ -24,7 +24,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "7")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-with heavy_imports():
+with collector_paused():
     import mlflow
     import requests
     from mlflow.entities import Run
