@@ -10,7 +10,7 @@ import pytest
 from pipeline import params
 from pipeline.console import Problem
 from pipeline.sweep import cluster, grid
-from tests.conftest import need, wait_until
+from tests.conftest import free_port, need, wait_until
 from tests.sandbox import REPOSITORY
 
 
@@ -76,6 +76,11 @@ def test_a_stopped_sweep_leaves_no_worker_behind(project, number):
         assert "Traceback" not in process.communicate()[1]
     assert children
     wait_until(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+
+
+def test_a_missing_cluster_gets_one_message(project):
+    address = f"127.0.0.1:{free_port()}"
+    assert "No Ray cluster" in project.refuses("sweep", "train.steps=3", "--ray", address)
 
 
 def test_a_trial_asks_for_a_gpu_only_where_there_is_one():

@@ -1,7 +1,8 @@
 """Trials as Ray tasks. The code and the data travel once, so no disk needs to be shared."""
 
 import logging
-import os
+import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -27,7 +28,6 @@ def demands(resources: dict[str, float], device: str) -> dict[str, int]:
 
 @contextmanager
 def connect(address: str, dataset: Dataset) -> Iterator[Workers]:
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")  # 20 by default, each of seconds
     try:
         import ray
     except ImportError as error:
@@ -35,13 +35,17 @@ def connect(address: str, dataset: Dataset) -> Iterator[Workers]:
             '--ray needs Ray. Install it with: pip install ".[ray]" (digitlab[ray])'
         ) from error
     try:
+        if named := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d+)", address):
+            socket.create_connection(
+                (named[1], int(named[2])), 5
+            ).close()  # Ray would try for minutes
         ray.init(
             address,
             runtime_env={"py_modules": [str(project.PACKAGE)]},
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise Problem(
             f"No Ray cluster took the connection at {address}: {str(error).strip()[:200]}\n"
             "Start one as docs/sweeps.md shows, and run the sweep on one of its nodes."
