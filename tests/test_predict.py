@@ -51,7 +51,7 @@ def test_the_data_sets_own_form_passes_and_other_models_get_a_resize(tmp_path):
 
 
 def test_a_photo_of_bare_paper_is_blank(tmp_path):
-    for seed in range(8):
+    for seed in range(20):
         path = redraw.redraw(
             np.zeros((28, 28)), "photo", tmp_path / "x", np.random.default_rng(seed)
         )

@@ -79,13 +79,17 @@ def _ink(grey: Array) -> Array | None:
     # Ink is the minority, so it skews the differences from the local median its own way.
     # A marker shows at the coarsest scale, and a thin pen only at the finest.
     scales = ((_fit(grey, side), window) for side, window in ((24, 11), (56, 7), (128, 3)))
-    if sum(((g - ndimage.median_filter(g, w, mode="nearest")) ** 3).sum() for g, w in scales) > 0:
+    skew = sum(((g - ndimage.median_filter(g, w, mode="nearest")) ** 3).sum() for g, w in scales)
+    if skew > 0 and np.median(grey) < 128:  # chalk needs a dark ground; on paper it is glare
         grey = 255 - grey
 
     ink = _darker_than_paper(grey, max(grey.shape) // 3)
     if ink.max() < 0.4:  # Faint ink could pass for a shadow, so look only as wide as the pen.
         pen = _pen_width(ink > 0.6 * ink.max()) if ink.max() > 0.15 else 0
         ink = _darker_than_paper(grey, max(5, max(grey.shape) // 12, int(3 * pen)))
+        marks, _ = ndimage.label(ink > 0.3 * ink.max())
+        if marks.flat[ink.argmax()] in border(marks):  # unlike ink, shadows run off the page
+            return None
     grain = -np.quantile(ink, 0.05)
     if ink.max() < max(FAINTEST, 12 * grain):
         return None
