@@ -1,4 +1,4 @@
-"""every command as a whole process, on usual and on large inputs (about 7 minutes)"""
+"""every command as a whole process, on usual and on large inputs (about 4 minutes)"""
 
 import sqlite3
 import subprocess

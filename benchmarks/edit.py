@@ -1,4 +1,4 @@
-"""edit the learning rate, then `dvc repro`, in turn with the baseline"""
+"""edit the learning rate, then `dvc repro`, in turn with the baseline (about 6 minutes)"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""20 settings against the baseline's queue, and memory over 200 trials (about 25 minutes)"""
+"""20 settings against the baseline's queue, and memory over 200 trials (about 20 minutes)"""
 
 from pathlib import Path
 

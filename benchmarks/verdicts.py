@@ -1,4 +1,4 @@
-"""how often the verdict is wrong, over real MNIST runs (about 4 minutes)"""
+"""how often the verdict is wrong, over real MNIST runs (about 2 minutes)"""
 
 from pathlib import Path
 

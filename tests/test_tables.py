@@ -74,6 +74,7 @@ REFUSED = [
     ("1,0,0\n" + BARE, "line 1: pixel 3 is missing"),
     (TABLE.assign(target=1).to_csv(index=False), "ambiguous.*'label' or 'target'"),
     (LABEL_LAST.to_csv(index=False, header=False), "ambiguous"),
+    (pd.concat([LABEL_LAST] * 20).sort_values("class").to_csv(index=False, header=False), "last"),
     (TABLE.iloc[:, :-3].to_csv(index=False), "33 pixels in a row do not make a square"),
     (CLEAN.splitlines()[0], "holds no images"),
     ("", "is empty"),

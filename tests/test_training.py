@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.model import export, schedule, training
+from pipeline.model import export, networks, schedule, training
 from pipeline.params import Model, Recipe, Train
 from pipeline.trained import Diverged, log_softmax
 from tests import forms
@@ -65,6 +65,17 @@ def test_the_whole_mnist_run_follows_the_formulas(mnist):
     weights, logits = reference(mnist, wanted.train)
     np.testing.assert_allclose(trained.kernel, weights, atol=1e-4)
     assert np.array_equal(trained.logits["test"][0].argmax(axis=1), logits.argmax(axis=1))
+
+
+def test_a_networks_regulariser_counts(dataset, monkeypatch):
+    def penalised(shape, classes):
+        options = {"kernel_initializer": "zeros", "kernel_regularizer": "l2"}
+        return [networks.layers.Dense(classes, activation="softmax", **options)]
+
+    plain, _ = training.Trainer(dataset, {}).train(recipe(learning_rate=0.1))
+    monkeypatch.setattr(networks, "softmax", penalised)
+    shrunk, _ = training.Trainer(dataset, {}).train(recipe(learning_rate=0.1))
+    assert np.abs(shrunk.kernel).sum() < 0.99 * np.abs(plain.kernel).sum()
 
 
 def test_training_never_holds_the_test_labels(trainer):

@@ -17,6 +17,7 @@ class Columns:
     label: int | None
     pixels: list[int]  # in reading order
     shape: tuple[int, int]
+    is_guess: bool = False  # no header named the label
 
 
 def is_header(row: list[str]) -> bool:
@@ -63,12 +64,17 @@ def from_rows(where: str, rows: list[list[str]], columns: list[int]) -> Columns:
     if not spare:
         return Columns(None, columns, square(where, len(columns)))
     shape = square(where, len(columns) - 1)
-    if _could_be_labels(values(columns[-1])) and not _could_be_labels(values(columns[0])):
+    check_label_is_first(where, values(columns[0]), values(columns[-1]))
+    return Columns(columns[0], columns[1:], shape, is_guess=True)
+
+
+def check_label_is_first(where: str, first: list[str], last: list[str]) -> None:
+    """Read the wrong way round, a corner pixel is the label, and the score is near perfect."""
+    if _could_be_labels(last) and not _could_be_labels(first):
         raise Problem(
             f"{where}: the label column is ambiguous. With no header it should be the first, but "
             "the last looks more like it. Add a header that names it `label`, or move it first."
         )
-    return Columns(columns[0], columns[1:], shape)
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -96,7 +96,10 @@ def _collect(path: Path, frames: Frames) -> Table:
         images = to_bytes(
             str(path), pixels(), lambda row: f"{frames.unit} {np.concatenate(places)[row]}"
         )
-    return Table(images.reshape(-1, *layout.shape), np.concatenate(labels) if labels else None)
+    found = np.concatenate(labels) if labels else None
+    if layout.is_guess and found is not None:  # again: a sorted file's first rows tell nothing
+        columns.check_label_is_first(str(path), found.tolist(), images[:, -1].astype(str).tolist())
+    return Table(images.reshape(-1, *layout.shape), found)
 
 
 @contextmanager

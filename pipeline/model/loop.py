@@ -45,7 +45,7 @@ class Loop:
         with tf.GradientTape() as tape:
             logits = self._logits(self.images.gather(batch), training=True)
             losses, _ = tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=logits, labels=targets)
-            loss = tf.reduce_mean(losses)
+            loss = sum(self.model.losses, tf.reduce_mean(losses))  # with any regularisers
         weights = self.model.trainable_variables
         self.optimizer.learning_rate.assign(rate)
         self.optimizer.apply(tape.gradient(loss, weights), weights)

@@ -41,7 +41,8 @@ def build(name: str, about: About, seed: int) -> Any:
     random.seed(seed)
     layers = getattr(networks, name)(about.shape, len(about.classes))
     layers.insert(0, keras.layers.Rescaling(1 / 255))
-    if not isinstance(layers[-1], keras.layers.Dense):
+    head = layers[-1]
+    if not isinstance(head, keras.layers.Dense) or head.activation is not keras.activations.softmax:
         raise Problem(f"The network {name} should end in Dense(classes, activation='softmax').")
     for position, layer in enumerate(layers):  # Keras's own names count all earlier models
         layer.name = f"{type(layer).__name__.lower()}_{position}"
