@@ -25,7 +25,7 @@ test: setup .venv/installed-dev
 check: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict pipeline
+	.venv/bin/mypy --strict pipeline models
 	.venv/bin/lint-imports
 
 # `make bench BENCH=edit` runs one; `BENCH=all` adds the long ones.
@@ -38,7 +38,7 @@ pins: .venv/bin/uv
 PIN := --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 .venv/bin/uv:
-	@$(PYTHON) -c 'import sys; sys.exit("digitlab needs Python 3.11 or newer: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else "digitlab needs Python 3.11 to 3.13, and this is %d.%d. Name another: make PYTHON=python3.13" % sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 

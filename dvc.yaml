@@ -3,14 +3,9 @@ stages:
     cmd: python -m pipeline.stages.download
     deps:
       - ${data.source}
-      - pipeline/__init__.py
-      - pipeline/console.py
       - pipeline/data
       - pipeline/files.py
       - pipeline/params.py
-      - pipeline/project.py
-      - pipeline/provenance.py
-      - pipeline/stages/__init__.py
       - pipeline/stages/download.py
     params: [data]
     outs: [outputs/dataset]
@@ -19,17 +14,10 @@ stages:
     cmd: python -m pipeline.stages.train
     deps:
       - outputs/dataset
-      - pipeline/__init__.py
-      - pipeline/console.py
-      - pipeline/data
-      - pipeline/files.py
-      - pipeline/model
-      - pipeline/params.py
-      - pipeline/project.py
-      - pipeline/provenance.py
-      - pipeline/stages/__init__.py
+      - models
+      - requirements.txt
+      - pipeline/training
       - pipeline/stages/train.py
-      - pipeline/trained.py
     params: [model, train]
     outs: [outputs/model, outputs/seeds]
 
@@ -37,20 +25,12 @@ stages:
     cmd: python -m pipeline.stages.evaluate
     deps:
       - outputs/dataset
+      - outputs/model
       - outputs/seeds
-      - pipeline/__init__.py
-      - pipeline/console.py
-      - pipeline/data
-      - pipeline/drawing.py
-      - pipeline/files.py
-      - pipeline/params.py
-      - pipeline/project.py
-      - pipeline/provenance.py
-      - pipeline/results.py
-      - pipeline/scoring.py
-      - pipeline/stages/__init__.py
+      - pipeline/results/result.py
+      - pipeline/results/scoring.py
+      - pipeline/verdict/predictions.py
       - pipeline/stages/evaluate.py
-      - pipeline/trained.py
     metrics:
       - results/metrics.json: {cache: false}
     outs:
@@ -69,22 +49,8 @@ stages:
     deps:
       - outputs/model
       - results/result.json
-      - pipeline/__init__.py
-      - pipeline/console.py
-      - pipeline/data
-      - pipeline/files.py
-      - pipeline/git.py
-      - pipeline/params.py
-      - pipeline/project.py
-      - pipeline/provenance.py
-      - pipeline/results.py
-      - pipeline/snapshots.py
-      - pipeline/stages/__init__.py
-      - pipeline/stages/log.py
-      - pipeline/tracking
-      - pipeline/tabular.py
-      - pipeline/trained.py
-    params: [tracking]
+    params:
+      - params.yaml:  # the whole file, because `tracking` may be left out
     outs:
       # Ignored by Git and never cached, so a fresh clone logs into its own store.
       - mlruns/receipt: {cache: false, persist: true}

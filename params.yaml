@@ -2,7 +2,7 @@ data:
   source: datasets/mnist.yaml   # a manifest, or the path of your own data
   holdout: 0.1                  # share drawn for each split that the source lacks
 model:
-  name: softmax                 # softmax, cnn or expert
+  name: softmax                 # models/softmax.py. Any other key here goes to its build()
 train:
   optimizer: sgd                # sgd, adam or adamw
   learning_rate: 0.5

@@ -3,10 +3,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pipeline import provenance
+from pipeline.training import provenance
 
 USUAL = ["edit", "commands"]
-LONG = ["verdicts", "handwriting", "kills", "sweep", "recipes"]
+LONG = ["fit", "verdicts", "handwriting", "kills", "sweep", "recipes"]
 
 
 def main() -> None:

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from pipeline import params, tabular
+from pipeline import params
 from pipeline.data import fetch, manifest, sources
 from pipeline.data.dataset import Dataset
+from pipeline.report import tables
 from tests.sandbox import REPOSITORY, Project
 
 
@@ -58,7 +59,7 @@ def measure(project: Project, *command: object, status: int = 0) -> Cost:
 
 
 def show(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    print(tabular.grid(headers, rows, "markdown"), flush=True)
+    print(tables.lay_out(headers, rows, "markdown"), flush=True)
 
 
 def mnist() -> Dataset:

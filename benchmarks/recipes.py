@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.harness import measure, show
-from pipeline.snapshots import Snapshot
+from pipeline.results.snapshot import Snapshot
 from tests.sandbox import Project
 
 
@@ -14,7 +14,7 @@ def main(scratch: Path) -> None:
         project.digitlab("use", name)
         seconds = measure(project, "dvc", "repro", "train").seconds
         project.repro()
-        accuracies = Snapshot(scratch).result(name).answers("test").correct.mean(axis=1)
+        accuracies = Snapshot(scratch).read_result(name).predictions("test").accuracies
         found[name] = accuracies, seconds / len(accuracies)
     rows = [
         [

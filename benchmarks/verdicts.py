@@ -6,9 +6,12 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.harness import mnist, show
-from pipeline.model.training import Trainer
 from pipeline.params import Recipe, Train
-from pipeline.review.statistics import Side, estimate
+from pipeline.training import model_code
+from pipeline.training.worker import Worker
+from pipeline.verdict.interval import estimate
+from pipeline.verdict.predictions import Predictions
+from tests.sandbox import REPOSITORY
 
 POOL, PAIRS = 200, 1000
 
@@ -20,16 +23,17 @@ def mcnemar(one: np.ndarray, two: np.ndarray) -> bool:
 
 def main(scratch: Path) -> None:
     data, random = mnist(), np.random.default_rng(0)
-    trainer, correct = Trainer(data, {}), {}
+    labels, predicted, correct = data.labels["test"], {}, {}
+    worker = Worker(data, model_code.read(REPOSITORY))
     for rate in (0.5, 0.1):
-        trained, _ = trainer.train(Recipe(train=Train(learning_rate=rate, seeds=POOL)))
-        correct[rate] = trained.logits["test"].argmax(axis=2) == data.labels["test"]
+        outputs = worker.train(Recipe(train=Train(learning_rate=rate, seeds=POOL)))
+        predicted[rate] = np.stack([output.predicted["test"] for output in outputs])
+        correct[rate] = predicted[rate] == labels
+    worker.close()
 
     def verdict(rate: float, ours: np.ndarray, theirs: np.ndarray) -> str:
-        base, candidate = (
-            Side(ours.tolist(), correct[0.5][ours]),
-            Side(theirs.tolist(), correct[rate][theirs]),
-        )
+        base = Predictions(ours.tolist(), predicted[0.5][ours], labels)
+        candidate = Predictions(theirs.tolist(), predicted[rate][theirs], labels)
         return estimate(base, candidate).verdict()
 
     rows = []

@@ -1,16 +1,20 @@
 """params.yaml, validated once into frozen types."""
 
 import difflib
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from pipeline.console import Problem
+from pipeline.errors import Problem
+
+# How alike two names must be, from 0 to 1, for one to pass for a typo of the other.
+TYPO_OF_A_PRESENT_SECTION = 0.8
+TYPO_OF_A_MISSING_SECTION = 0.7
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Text = Annotated[str, Field(min_length=1)]
@@ -28,16 +32,21 @@ class Data(Strict):
 
 
 class Model(Strict):
-    name: str = "softmax"
+    """`name` chooses models/NAME.py, and every other key is an argument of its `build`."""
 
-    @model_validator(mode="after")
-    def _refuse_unknown(self) -> Self:
-        # Read, not imported: a typo should not wait for TensorFlow to load.
-        source = (Path(__file__).parent / "model" / "networks.py").read_text("utf-8")
-        choices = re.findall(r"^def ([a-z]\w*)", source, re.MULTILINE)
-        if self.name not in choices:
-            raise ValueError(f"model.name is {self.name!r}. Valid choices: {', '.join(choices)}")
-        return self
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
+
+    name: Text = "softmax"
+
+    @property
+    def file(self) -> str:
+        return f"models/{self.name}.py"
+
+    @property
+    def arguments(self) -> dict[str, JsonValue]:
+        """In the order of their names, so that moving a line of params.yaml changes nothing."""
+        return dict(sorted(self.__pydantic_extra__.items()))
 
 
 class Train(Strict):
@@ -55,9 +64,9 @@ class Train(Strict):
 
     @model_validator(mode="after")
     def _refuse_unused(self) -> Self:
-        for key, owner in (("momentum", "sgd"), ("weight_decay", "adamw")):
-            if getattr(self, key) and self.optimizer != owner:
-                raise ValueError(f"train.{key} needs train.optimizer: {owner}. Set it to 0")
+        for key, optimizer in (("momentum", "sgd"), ("weight_decay", "adamw")):
+            if getattr(self, key) and self.optimizer != optimizer:
+                raise ValueError(f"train.{key} needs train.optimizer: {optimizer}. Set it to 0")
         return self
 
     @property
@@ -78,23 +87,60 @@ class Recipe(Strict):
     train: Train = Train()
 
     def flat(self) -> dict[str, Any]:
-        return flatten(self.model_dump())
+        model = {"name": self.model.name, **self.model.arguments}
+        return flatten(self.model_dump() | {"model": model})
 
 
 class Params(Recipe):
     tracking: Tracking = Tracking()
 
 
-def flatten(sections: Any) -> dict[str, Any]:
+def load(root: Path) -> Params:
+    return parse(read_yaml((root / "params.yaml").read_bytes(), "params.yaml"))
+
+
+def parse(document: Any) -> Params:
+    """Validate our sections of params.yaml. Any others belong to the user's own stages."""
+    if not isinstance(document, dict):
+        return validate(Params, document, "params.yaml")  # says what is wrong with it
+    ours = {}
+    for name, section in document.items():
+        if name in Params.model_fields:
+            ours[name] = {} if section is None else section
+        else:
+            _refuse_mistake(str(name), document)
+    return validate(Params, ours, "params.yaml")
+
+
+def _refuse_mistake(name: str, document: Mapping[str, Any]) -> None:
+    """Refuse a top-level key that looks like one of ours, misspelt or not indented."""
+    for section, field in Params.model_fields.items():
+        likeness = difflib.SequenceMatcher(None, name.lower(), section).ratio()
+        limit = TYPO_OF_A_PRESENT_SECTION if section in document else TYPO_OF_A_MISSING_SECTION
+        if likeness >= limit:
+            raise Problem(
+                f"params.yaml: {unknown_key(name, Params.model_fields)} "
+                "Give a section of your own a name less like these."
+            )
+        keys = type(field.default).model_fields
+        written = document.get(section) or {}
+        if name in keys and isinstance(written, dict) and name not in written:
+            raise Problem(
+                f"params.yaml: {name} is outside `{section}`. Indent it under `{section}`. "
+                f"If it is a key of your own, set {section}.{name} as well."
+            )
+
+
+def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
     """The recipe's keys among these sections, under their dotted names."""
-    return {
-        f"{section}.{key}": value
-        for section in Recipe.model_fields
-        for key, value in sections.get(section, {}).items()
-    }
+    flat = {}
+    for section in Recipe.model_fields:
+        for key, value in (sections.get(section) or {}).items():
+            flat[f"{section}.{key}"] = value
+    return flat
 
 
-def nest(flat: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def nest(flat: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     sections: dict[str, dict[str, Any]] = {}
     for name, value in flat.items():
         section, _, key = name.partition(".")
@@ -102,28 +148,49 @@ def nest(flat: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return sections
 
 
-def differences(one: Mapping[str, Any], two: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    pairs = {key: (one.get(key), two.get(key)) for key in {**one, **two}}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+class Unset:
+    """Stands for a key that one side lacks. That is not None, which a key can be set to."""
+
+    def __str__(self) -> str:
+        return "not set"
 
 
-Schema = TypeVar("Schema", bound=BaseModel)
+UNSET = Unset()
 
 
-def load(root: Path) -> Params:
-    values = read_yaml((root / "params.yaml").read_bytes(), "params.yaml")
-    return validate(Params, values, "params.yaml")
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value of each key that differs."""
+    pairs = {key: (old.get(key, UNSET), new.get(key, UNSET)) for key in {**old, **new}}
+    return {key: (before, after) for key, (before, after) in pairs.items() if before != after}
+
+
+class _Constructor(SafeConstructor):
+    def construct_date(self, node: Any) -> Any:
+        """Report a date such as 2025-02-30 as a YAML error, which has a line number."""
+        try:
+            return self.construct_yaml_timestamp(node)
+        except ValueError as error:
+            cause = f"{node.value} is not a date that exists, and needs quotes to be text"
+            raise ConstructorError(problem=cause, problem_mark=node.start_mark) from error
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_date)
 
 
 def read_yaml(content: bytes | str, name: str) -> Any:
     """Read as DVC does, with YAML 1.2, in which `1e-3` is a number."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
     try:
-        return YAML(typ="safe", pure=True).load(content)
+        return yaml.load(content)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         cause = getattr(error, "problem", None) or "it is not UTF-8 text"
         raise Problem(f"{where}: {cause}. Mend the YAML there.") from error
+
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def validate(schema: type[Schema], values: Any, name: str) -> Schema:
@@ -134,21 +201,35 @@ def validate(schema: type[Schema], values: Any, name: str) -> Schema:
         raise Problem(f"{name}: " + "\n  ".join(faults)) from error
 
 
+def unknown_key(key: str, choices: Iterable[str]) -> str:
+    """The message for a dotted key whose last part is not among the choices."""
+    choices = list(choices)
+    message = f"{key} is not a known key."
+    for closest in difflib.get_close_matches(key.rpartition(".")[2].lower(), choices, n=1):
+        message += f" Did you mean {closest}?"
+    return f"{message} Valid keys: {', '.join(choices)}."
+
+
 def _explain(schema: Any, fault: dict[str, Any]) -> str:
     key = ".".join(map(str, fault["loc"])) or "the file"
     match fault["type"]:
         case "extra_forbidden":
-            for part in fault["loc"][:-1]:
-                field = getattr(schema, "model_fields", {}).get(part)
-                schema = field.annotation if field else get_args(schema)[-1]
-            choices = list(schema.model_fields)
-            close = difflib.get_close_matches(str(fault["loc"][-1]), choices, n=1)
-            guess = f" Did you mean {close[0]}?" if close else ""
-            return f"{key} is not a known key.{guess} Valid keys: {', '.join(choices)}."
+            return unknown_key(key, _schema_at(schema, fault["loc"][:-1]).model_fields)
         case "missing":
             return f"{key} is missing. Add it."
         case "model_type":
             return f"{key} should hold `key: value` lines."
         case "value_error":
             return f"{fault['ctx']['error']}."
+        case "invalid-json-value":
+            return f"{key} is {fault['input']}. Give a number, a list, or text in quotes."
     return f"{key} is {fault['input']!r}, but {fault['msg'].replace('Input', 'it', 1)}."
+
+
+def _schema_at(schema: Any, path: Iterable[str]) -> Any:
+    for key in path:
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            schema = schema.model_fields[key].annotation
+        else:  # a dict of schemas
+            schema = get_args(schema)[-1]
+    return schema

@@ -1,24 +1,30 @@
-"""Where things are in a project."""
+"""Where things are in a project, and which of digitlab's own files are training code."""
 
 import os
+from functools import cache
 from pathlib import Path
 
-from pipeline.console import Problem
+from pipeline import files, params
+from pipeline.errors import Problem
 
+MODELS = "models"
+PINS = "requirements.txt"
+PACKAGE_LOCK = "digitlab.lock"
 DATASET = "outputs/dataset"
 MODEL = "outputs/model"
 SEEDS = "outputs/seeds"
 RESULTS = "results"
-KERAS_FILE = "data/model.keras"  # within a model folder
+
+TRAINING_STAGES = ("download", "train", "evaluate")
 
 PACKAGE = Path(__file__).parent
-# A wheel carries the repository's own params.yaml, dvc.yaml, datasets/ and recipes/.
+# What `digitlab init` copies. A wheel carries it, and in a clone it is the repository itself.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
 
 
 def find_root() -> Path:
     for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file():
+        if is_project(folder):
             return folder
     raise Problem(
         "This folder is not in a digitlab project (no params.yaml and dvc.yaml). "
@@ -26,6 +32,37 @@ def find_root() -> Path:
     )
 
 
+def is_project(folder: Path) -> bool:
+    return (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file()
+
+
+def holds_source(root: Path) -> bool:
+    """Whether the project is a clone of digitlab, whose stages run the code beside them."""
+    return (root / "pipeline" / "stages" / "train.py").is_file()
+
+
 def home(root: Path) -> Path:
     """The user's own folder, also when DVC runs a stage in a temporary copy of it."""
-    return Path(os.environ.get("DVC_ROOT", root)) if "DVC_STAGE" in os.environ else root
+    if "DVC_STAGE" in os.environ:
+        return Path(os.environ.get("DVC_ROOT", root))
+    return root
+
+
+def code_digests(*stages: str, below: Path = PACKAGE.parent) -> dict[str, str]:
+    """Digests of digitlab's files that these stages depend on. By default, the running ones."""
+    digests = {}
+    for stage in stages:
+        for dependency in _code_dependencies()[stage]:
+            for path in files.walk(below / dependency):
+                if path.suffix == ".py":
+                    digests[path.relative_to(below).as_posix()] = files.file_digest(path)
+    return digests
+
+
+@cache
+def _code_dependencies() -> dict[str, list[str]]:
+    plan = params.read_yaml((TEMPLATE / "dvc.yaml").read_bytes(), "dvc.yaml")
+    return {
+        name: [path for path in stage["deps"] if path.startswith("pipeline/")]
+        for name, stage in plan["stages"].items()
+    }

@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import psutil
 import pytest
 import requests
@@ -12,13 +13,19 @@ from hypothesis import settings
 
 from pipeline import params
 from pipeline.data import fetch, manifest, sources
-from tests.sandbox import REPOSITORY, Project
+from pipeline.training import startup
+from tests import forms
+from tests.sandbox import REPOSITORY, Project, blobs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs pass on "ignore"
 for inherited in ("DVC_ROOT", "DVC_STAGE", "MLFLOW_TRACKING_URI"):
     os.environ.pop(inherited, None)
+
+
+def pytest_configure():
+    startup.load_tensorflow(1)  # before a test module imports it
 
 
 def need(present, reason):
@@ -116,3 +123,11 @@ def digits(mnist, tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("digits"))
     project.repro()
     return project
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    """600 pictures of 12x12 pixels, in four classes."""
+    path, (x, y) = tmp_path_factory.mktemp("data") / "blobs.npz", blobs(600, side=12, classes=4)
+    np.savez(path, x_train=x, y_train=y)
+    return forms.prepare(path)

@@ -12,17 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline import recipes
+from pipeline.commands import use
 
 REPOSITORY = Path(__file__).parent.parent
-PARTS = ["pipeline", "datasets", "recipes", "params.yaml", "dvc.yaml", ".dvc/config"]
-PARTS += [".dvc/.gitignore", ".dvcignore", ".gitignore", ".gitattributes"]
+PARTS = ["pipeline", "models", "datasets", "recipes", "params.yaml", "dvc.yaml", "requirements.txt"]
+PARTS += [".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore", ".gitattributes"]
 BIN = Path(sys.executable).parent
 
 
 def environment(**extra):
     inherited = {
-        k: v for k, v in os.environ.items() if not k.startswith(("DVC_", "MLFLOW_", "GIT_"))
+        k: v for k, v in os.environ.items() if not k.startswith(("DVC_", "MLFLOW_", "GIT_", "TF_"))
     }
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     if os.path.isdir(mirror := inherited.get("DIGITLAB_MIRROR", "")):
@@ -63,19 +63,22 @@ class Project:
             copy(REPOSITORY / part, root / part)
         project = cls(root)
         project.run("git", "init", "--quiet", "--initial-branch=main")
-        recipes.use(root, "softmax")
+        use.use(root, "softmax")
         project.set(data__source="datasets/mnist.yaml", data__holdout=0.1, train__device="auto")
         return project
 
     @classmethod
     def small(cls, root):
         project = cls.create(root)
-        (x_train, y_train), (x_test, y_test) = blobs(900), blobs(600, seed=1)
-        np.savez(root / "blobs.npz", x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
-        project.set(
+        project.use_blobs()
+        return project
+
+    def use_blobs(self):
+        (x, y), (x_test, y_test) = blobs(900), blobs(600, seed=1)
+        np.savez(self.root / "blobs.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
+        self.set(
             data__source="blobs.npz", train__steps=100, train__seeds=3, train__learning_rate=0.1
         )
-        return project
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)
@@ -112,7 +115,7 @@ class Project:
         return self.run("dvc", "repro", *arguments, **options)
 
     def set(self, **values):
-        recipes.apply(self.root, {key.replace("__", "."): value for key, value in values.items()})
+        use.set_values(self.root, {key.replace("__", "."): value for key, value in values.items()})
 
     def commit(self):
         self.run("git", "add", "--all")
@@ -123,6 +126,10 @@ class Project:
         text = (self.root / name).read_text()
         assert old in text
         (self.root / name).write_text(text.replace(old, new, 1))
+
+    def append(self, name, text):
+        with (self.root / name).open("a") as file:
+            file.write(text)
 
     def status(self):
         return self.run("git", "status", "--porcelain").stdout

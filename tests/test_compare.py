@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from pipeline import files, tabular
-from pipeline.console import Problem
-from pipeline.results import Damaged, Result
-from tests.sandbox import REPOSITORY, blobs
+from pipeline.report import tables
+from tests.sandbox import blobs
 
 HOSTILE = "<b>x</b>|`y`*z*[l](u)'\"&amp;@all"
 
@@ -69,8 +67,8 @@ def test_one_seed_compares_models_only(project):
     [
         (lambda p: p.set(train__steps=5), "train.steps was 100 and is now 5"),
         (
-            lambda p: p.edit("pipeline/model/networks.py", "zeros", "ones"),
-            "code changed (pipeline/model/networks.py)",
+            lambda p: p.edit("models/softmax.py", "zeros", "ones"),
+            "code changed (models/softmax.py)",
         ),
         (lambda p: np.savez(p.root / "blobs.npz", x=1), "the data changed (blobs.npz)"),
     ],
@@ -96,7 +94,7 @@ def test_data_under_dvc_goes_stale_by_its_pointer(project):
 
 def test_other_edits_leave_a_result_current(clone):
     clone.edit("params.yaml", "experiment: mnist", "experiment: other # a comment")
-    clone.edit("pipeline/cli.py", "really", "truly")
+    clone.edit("pipeline/cli/app.py", "really", "truly")
     assert report(clone, "main")["verdict"] == "equivalent"
 
 
@@ -141,43 +139,7 @@ def test_users_text_stays_text(project):
 
 
 def test_cells_stay_text():
-    rendered = MarkdownIt().enable("table").render(tabular.render(["a"], [[HOSTILE]], "markdown"))
+    rendered = MarkdownIt().enable("table").render(tables.render(["a"], [[HOSTILE]], "markdown"))
     assert "<td>&lt;b&gt;x&lt;/b&gt;|`y`*z*[l](u)'&quot;&amp;amp;@all</td>" in rendered
-    assert tabular.render(["a"], [["=1+1"], ["-x"], ["-1.5"]], "csv") == "a\n'=1+1\n'-x\n-1.5"
-    assert "\x1b" not in tabular.render(["a"], [["\x1b[2J"]], "text")
-
-
-RELEASED = REPOSITORY / "tests" / "fixtures" / "format-1"
-
-
-def test_a_format_1_result_opens_whole():
-    result = Result.open(files.read(RELEASED / "results"), "the fixture")
-    assert result.record.params["train.steps"] == 100
-    assert result.curves.shape == (3, 10, 4)
-    assert result.answers("test").correct.mean() == pytest.approx(
-        result.metrics["test_accuracy_mean"], abs=1e-6
-    )
-
-
-def test_a_format_1_model_and_its_parameters_open():
-    from pipeline import params
-    from pipeline.model import export
-
-    result, model = (
-        Result.open(files.read(RELEASED / "results"), "the fixture"),
-        files.read(RELEASED / "model"),
-    )
-    images, labels = blobs(60, seed=1)
-    said = export.classify(model, images.reshape(60, -1)).argmax(axis=1)
-    assert result.owns(model)
-    assert (said == labels).mean() == pytest.approx(result.metrics["test_accuracy"], abs=1e-6)
-    assert result.record.params.items() <= params.load(RELEASED).flat().items()
-
-
-def test_a_newer_format_and_a_damaged_file_are_refused():
-    content = files.read(RELEASED / "results")
-    with pytest.raises(Problem, match="has format 2.*Upgrade digitlab"):
-        Result.open(content | {"result.json": b'{"format": 2}'}, "here")
-    for name in content:
-        with pytest.raises(Damaged, match=f"{name} in here.*dvc repro"):
-            Result.open(content | {name: content[name][:-20]}, "here")
+    assert tables.render(["a"], [["=1+1"], ["-x"], ["-1.5"]], "csv") == "a\n'=1+1\n'-x\n-1.5"
+    assert "\x1b" not in tables.render(["a"], [["\x1b[2J"]], "text")

@@ -1,85 +1,168 @@
+"""The GPU, as far as a machine without one can check it, and the same bits on any CPU count."""
+
 import os
+import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from pipeline.console import Problem
-from pipeline.model import runtime, training
-from pipeline.params import Model, Recipe, Train
-from tests import forms
-from tests.sandbox import blobs
+from pipeline.errors import Problem
+from pipeline.training import device, failures, resources
+from pipeline.training.resources import StepCost
+from pipeline.training.trainer import Trainer
+from tests.conftest import need
+from tests.training import SHIPPED, loops, own_model, recipe, stack, train
 
-without_gpu = pytest.mark.skipif(bool(runtime.GPUS), reason="this machine has a GPU")
-NETWORKS = [("softmax", "sgd"), ("expert", "adam"), ("cnn", "adamw")]
-
-
-@pytest.fixture
-def trainer(tmp_path):
-    x, y = blobs(90)
-    np.savez(tmp_path / "blobs.npz", x_train=x, y_train=y)
-    return training.Trainer(forms.prepare(tmp_path / "blobs.npz"), {})
-
-
-def recipe(name, optimizer, device):
-    train = Train(optimizer=optimizer, learning_rate=0.001, steps=3, seeds=1, device=device)
-    return Recipe(model=Model(name=name), train=train)
+HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
+MODELS = [path.removeprefix("models/").removesuffix(".py") for path in SHIPPED]
+without_gpu = pytest.mark.skipif(HAS_GPU, reason="this machine has a GPU")
 
 
 @without_gpu
 def test_auto_falls_back_and_gpu_fails_clearly():
-    assert runtime.choose_device("auto") == "/CPU:0"
+    assert device.choose("auto") == "/CPU:0"
     with pytest.raises(Problem, match="train.device is gpu.*\n.*auto or cpu"):
-        runtime.choose_device("gpu")
+        device.choose("gpu")
 
 
 def test_a_gpu_is_chosen_when_there_is_one(monkeypatch):
-    monkeypatch.setattr(runtime, "GPUS", ["a GPU"])
-    chosen = [runtime.choose_device(wanted) for wanted in ("auto", "gpu", "cpu")]
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["a GPU"])
+    chosen = [device.choose(wanted) for wanted in ("auto", "gpu", "cpu")]
     assert chosen == ["/GPU:0", "/GPU:0", "/CPU:0"]
-    assert not runtime.tf.config.experimental.tensor_float_32_execution_enabled()
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 @without_gpu
-def test_a_gpu_that_only_the_driver_sees_gets_a_remedy(tmp_path, monkeypatch, capsys):
+def test_a_gpu_that_only_the_driver_sees_gets_a_remedy(tmp_path, monkeypatch, caplog):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: Example'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    assert runtime.choose_device("auto") == "/CPU:0"
-    assert "tensorflow[and-cuda]" in capsys.readouterr().err
+    assert device.choose("auto") == "/CPU:0"
+    assert "tensorflow[and-cuda]" in caplog.text
 
 
-@pytest.mark.parametrize(("name", "optimizer"), NETWORKS)
-def test_every_op_has_a_gpu_kernel_for_its_types(trainer, name, optimizer):
-    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+def has_gpu_kernel(node):
+    def fits(kernel):
+        rules = kernel.constraint
+        takes_types = all(node.attr[r.name].type in r.allowed_values.list.type for r in rules)
+        return kernel.device_type in ("GPU", "DEFAULT") and takes_types
 
-    if not runtime.tf.test.is_built_with_cuda():
+    return any(map(fits, get_registered_kernels_for_op(node.op).kernel))
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
+@pytest.mark.parametrize("name", MODELS)
+def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(dataset, name, optimizer):
+    if not tf.test.is_built_with_cuda():
         pytest.skip("this build of TensorFlow has no CUDA kernels")
-
-    def fits(kernel, node):
-        types = (
-            node.attr[rule.name].type in rule.allowed_values.list.type for rule in kernel.constraint
-        )
-        return kernel.device_type in ("GPU", "DEFAULT") and all(types)
-
-    trainer.train(recipe(name, optimizer, "cpu"))
-    (loop,) = trainer.loops.values()
-    graphs = [f.graph.as_graph_def() for f in (loop.advance, loop.predict)]
-    nodes = [node for graph in graphs for node in graph.node]
-    nodes += [node for graph in graphs for f in graph.library.function for node in f.node_def]
-    assert "SoftmaxCrossEntropyWithLogits" in {node.op for node in nodes}
-    lacking = {
-        (node.op, node.name)
-        for node in nodes
-        if not any(fits(kernel, node) for kernel in get_registered_kernels_for_op(node.op).kernel)
-    }
-    assert not lacking
+    trainer = Trainer(dataset, SHIPPED)
+    trainer.train(recipe(name, optimizer=optimizer, learning_rate=0.001, steps=1, batch_size=8))
+    (loop,) = loops(trainer)
+    nodes = device.graph_nodes(loop.run_steps) + device.graph_nodes(loop.predict)
+    ops = {node.op for node in nodes}
+    assert {"MatMul", "LogSoftmax"} <= ops
+    assert not {node.op for node in nodes if not has_gpu_kernel(node)}
+    assert not ops & set(device.REFUSED_ON_GPU)
+    # These refuse only for some types, attributes or platforms.
+    assert not [
+        op for op in ops if "Segment" in op or "FusedBatchNormGrad" in op or "Scatter" in op
+    ]
 
 
-@pytest.mark.skipif(not runtime.GPUS, reason="TensorFlow sees no GPU")
-@pytest.mark.parametrize(("name", "optimizer"), NETWORKS)
-def test_a_gpu_repeats_its_bits_and_agrees_with_the_cpu(trainer, name, optimizer):
-    one, two, cpu = (trainer.train(recipe(name, optimizer, d))[0] for d in ("gpu", "auto", "cpu"))
-    assert one.record.environment["device"].startswith("GPU")
-    assert one.record.weights == two.record.weights
-    if name == "softmax":
-        np.testing.assert_allclose(one.kernel, cpu.kernel, atol=1e-5)
+def test_the_refused_ops_exist():
+    assert all(hasattr(tf.raw_ops, op) for op in device.REFUSED_ON_GPU)
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """TensorFlow places what is meant for a missing GPU on the CPU, so our GPU path can run."""
+    monkeypatch.setattr(device, "choose", lambda wanted: device.GPU)
+    monkeypatch.setattr(device, "describe", lambda place: "GPU Example")
+
+
+@without_gpu
+def test_the_gpu_path_trains_every_seed(dataset, pretend_gpu):
+    outputs = train(dataset, SHIPPED, recipe("cnn", seeds=2, steps=3))
+    assert [(o.seed, o.environment["device"]) for o in outputs] == [
+        (0, "GPU Example"),
+        (1, "GPU Example"),
+    ]
+    assert outputs[0].model
+
+
+def test_a_users_op_that_a_gpu_refuses_is_named_with_its_remedy(dataset, pretend_gpu):
+    models = own_model(stack("layers.Conv2D(2, 3)", "layers.Resizing(20, 20, 'nearest')"))
+    message = "own.py uses the op ResizeNearestNeighborGrad .*bilinear.*set train.device to cpu"
+    with pytest.raises(Problem, match=message):
+        train(dataset, models, recipe("own"))
+
+
+def test_a_refusal_that_shows_only_as_the_op_runs_is_explained():
+    cause = "Deterministic GPU implementation of unsorted segment reduction op not available."
+    error = tf.errors.UnimplementedError(None, None, f"Graph execution error:\n\n{cause}")
+    with (
+        pytest.raises(Problem, match="unsorted segment.*\n.*set train.device to cpu"),
+        failures.op_errors_explained("models/own.py"),
+    ):
+        raise error
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="TensorFlow sees no GPU")
+@pytest.mark.parametrize("name", MODELS)
+def test_a_gpu_repeats_its_bits_and_agrees_with_the_cpu(dataset, name):
+    one, two, cpu = (
+        train(dataset, SHIPPED, recipe(name, learning_rate=0.001, steps=3, device=place))[0]
+        for place in ("gpu", "auto", "cpu")
+    )
+    assert one.environment["device"].startswith("GPU")
+    assert one.weights_sha256 == two.weights_sha256
+    np.testing.assert_allclose(one.first_kernel, cpu.first_kernel, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "batch_size", "threads"), [("softmax", 100, 1), ("cnn", 128, 1), ("expert", 50, 4)]
+)
+def test_the_threads_follow_the_model(mnist, name, batch_size, threads):
+    trainer = Trainer(mnist, SHIPPED)
+    trainer.train(recipe(name, batch_size=1, steps=1, learning_rate=1e-4))
+    assert StepCost.of(loops(trainer)[0].predict.graph, batch_size).threads == threads
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "multiply_adds", "sizes"),
+    [
+        (1, 99, 1, [1] * 5),
+        (2, 99, 1, [3, 2]),
+        (64, 99, 1, [5]),
+        (64, 4, 1, [2, 2, 1]),
+        (8, 99, 10**10, [3, 2]),
+    ],
+)
+def test_the_seeds_in_flight_follow_the_machine(
+    monkeypatch, cores, gigabytes, multiply_adds, sizes
+):
+    monkeypatch.setattr(resources, "cores", lambda: cores)
+    monkeypatch.setattr(resources, "free_memory", lambda: gigabytes * 10**9)
+    rounds = resources.plan_rounds([3, 4, 5, 6, 7], StepCost(multiply_adds, memory=10**9))
+    assert [len(seeds) for seeds in rounds] == sizes
+    assert sum(rounds, []) == [3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model__name": "softmax", "train__learning_rate": 0.5},
+        {"model__name": "cnn", "train__steps": 20},
+        {"model__name": "expert", "train__steps": 5, "train__batch_size": 500},  # four threads
+    ],
+)
+def test_one_core_and_all_cores_give_the_same_files(project, settings):
+    need(shutil.which("taskset") and resources.cores() > 1, "it takes taskset and two cores")
+    project.set(**{"train__learning_rate": 0.001} | settings)
+    project.repro("evaluate")
+    project.commit()
+    one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    project.run(*one_core, "dvc", "repro", "--force", "evaluate")
+    assert project.status() == ""

@@ -29,7 +29,7 @@ def test_a_new_project_from_the_wheel(installed, history):
     shell, package = installed
     shell.digitlab("init", "mon projet d'été")
     project = Project(shell.root / "mon projet d'été", shell.env)
-    for name in ("params.yaml", "datasets/mnist.yaml", "recipes/cnn.yaml"):
+    for name in ("params.yaml", "datasets/mnist.yaml", "recipes/cnn.yaml", "models/cnn.py"):
         assert (project.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
     for name in ("blobs.npz", "params.yaml"):
         shutil.copy(history.root / name, project.root)
@@ -46,9 +46,9 @@ def test_a_new_project_from_the_wheel(installed, history):
     )
     assert project.status() == ""
 
-    with (package / "model/loop.py").open("a") as code:  # an upgrade
+    with (package / "training/loop.py").open("a") as code:  # an upgrade
         code.write("# changed\n")
     assert "the code changed" in project.refuses("compare", "main")
-    assert "another release" in project.digitlab("verify", "HEAD", status=2).stderr
+    assert "as after an upgrade" in project.digitlab("verify", "HEAD").stdout
     assert "stages.train" in project.repro().stdout
-    assert "pipeline/model/loop.py" in project.digitlab("compare", "main").stdout
+    assert "pipeline/training/loop.py" in project.digitlab("compare", "main").stdout

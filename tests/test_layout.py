@@ -1,5 +1,6 @@
 import ast
 import re
+import shutil
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
@@ -8,7 +9,8 @@ import grimp
 import pytest
 
 from pipeline import params
-from tests.sandbox import REPOSITORY
+from pipeline.project import TRAINING_STAGES
+from tests.sandbox import REPOSITORY, Project
 
 STAGES = params.read_yaml((REPOSITORY / "dvc.yaml").read_bytes(), "dvc.yaml")["stages"]
 
@@ -17,14 +19,56 @@ def normal(name):
     return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_stage_depends_on_every_module_that_it_imports(stage):
+CANNOT_CHANGE_NUMBERS = (
+    "pipeline/cli/",
+    "pipeline/report/",
+    "pipeline/errors.py",
+    "pipeline/imports.py",
+    "pipeline/progress.py",
+    "pipeline/project.py",
+    "pipeline/stages/guard.py",
+)
+
+
+@pytest.mark.parametrize("stage", TRAINING_STAGES)
+def test_all_the_code_that_a_stage_imports_is_watched(stage):
+    """By the stage or an earlier one, whose outputs record the digests of its code."""
+    stages = TRAINING_STAGES[: TRAINING_STAGES.index(stage) + 1]
+    watched = [dep for name in stages for dep in STAGES[name]["deps"]]
+    assert not any(dep.startswith(CANNOT_CHANGE_NUMBERS) for dep in watched)
     graph = grimp.build_graph("pipeline", cache_dir=None)
     module = f"pipeline.stages.{stage}"
-    for name in {module, "pipeline", "pipeline.stages"} | graph.find_upstream_modules(module):
-        path = name.replace(".", "/")
-        path += "/__init__.py" if (REPOSITORY / path).is_dir() else ".py"
-        assert any(f"{path}/".startswith(f"{dep}/") for dep in STAGES[stage]["deps"]), path
+    for name in {module} | graph.find_upstream_modules(module):
+        path = name.replace(".", "/") + ".py"
+        if (REPOSITORY / path).exists():
+            assert path.startswith((*watched, *CANNOT_CHANGE_NUMBERS)), path
+
+
+IMPORT_ALL = """
+import gc, importlib, os, sys
+def state():
+    blocked = [name for name, module in sys.modules.items() if module is None]
+    return dict(os.environ), blocked, gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
+import keras, mlflow.store.tracking.sqlalchemy_store, pandas, scipy.special
+before = state()
+for name in sys.argv[1:]:
+    importlib.import_module(name)
+assert state() == before
+"""
+
+
+def test_importing_changes_nothing():
+    modules = sorted(grimp.build_graph("pipeline", cache_dir=None).modules)
+    Project(REPOSITORY).run(sys.executable, "-c", IMPORT_ALL, *modules)
+
+
+def test_make_refuses_a_python_that_has_no_tensorflow(tmp_path):
+    shutil.copy(REPOSITORY / "Makefile", tmp_path)
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 14, 0)")
+    shell = Project(tmp_path, {"PYTHONPATH": tmp_path})
+    done = shell.run("make", ".venv/bin/uv", f"PYTHON={sys.executable}", status=2)
+    assert "needs Python 3.11 to 3.13, and this is 3.14" in done.stderr
+    assert not (tmp_path / ".venv").exists()
 
 
 def test_every_imported_library_is_declared():

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import params, recipes
-from pipeline.console import Problem
+from pipeline import params
+from pipeline.commands import use
+from pipeline.errors import Problem
 from tests.sandbox import REPOSITORY
 
 
@@ -24,7 +25,13 @@ def load(tmp_path, content):
         ("train: {learning_rte: 0.1}", "train.learning_rte .* Did you mean learning_rate.* steps"),
         ("trian: {}", "Valid keys: data, model, train, tracking"),
         ("train: {optimizer: sdg}", "train.optimizer is 'sdg'.*'sgd', 'adam' or 'adamw'"),
-        ("model: {name: mlp}", "model.name is 'mlp'.*softmax, expert, cnn"),
+        ("Tracking: {uri: x}", "Did you mean tracking"),
+        ("training: {steps: 5}", "Did you mean train"),
+        ("train: {}\nmodels: {name: cnn}", "Did you mean model"),
+        ("train:\nsteps: 5", "steps is outside `train`. Indent it"),
+        ("model: {start: 2025-01-31}", "model.start is 2025-01-31.*text in quotes"),
+        ("model: {rate: .nan}", "model.rate"),
+        ("train: {}\ntracking: {experiment: 2025-02-30}", "line 2: 2025-02-30 is not a date"),
         ("train: {learning_rate: fast}", "train.learning_rate is 'fast'.*number"),
         ("train: {learning_rate: -1}", "train.learning_rate .* greater than 0"),
         ("train: {learning_rate: .nan}", "train.learning_rate"),
@@ -53,7 +60,7 @@ def test_numbers_as_people_and_dvc_write_them(tmp_path, text, rate):
 def folder(tmp_path):
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
     shutil.copytree(REPOSITORY / "recipes", tmp_path / "recipes")
-    recipes.use(tmp_path, "softmax")
+    use.use(tmp_path, "softmax")
     return tmp_path
 
 
@@ -62,24 +69,24 @@ def folder(tmp_path):
 def test_use_softmax_brings_the_default_back_byte_for_byte(folder, name, newline):
     path = folder / "params.yaml"
     path.write_bytes(before := path.read_bytes().replace(b"\n", newline))
-    recipes.use(folder, name)
+    use.use(folder, name)
     assert params.load(folder).model.name == name
     assert path.read_bytes().count(b"#") == before.count(b"#")
-    recipes.use(folder, "softmax")
+    use.use(folder, "softmax")
     assert path.read_bytes() == before
     assert params.load(folder).train == params.Train()
 
 
 def test_an_unknown_recipe_lists_the_others(folder):
     with pytest.raises(Problem, match="cnn, expert, softmax"):
-        recipes.use(folder, "../params")
+        use.use(folder, "../params")
 
 
 @given(st.floats(1e-30, 1e30), st.text(st.characters(categories=["L", "N", "P", "Zs"]), min_size=1))
 def test_written_values_read_back(tmp_path_factory, rate, source):
     folder = tmp_path_factory.mktemp("params")
     shutil.copy(REPOSITORY / "params.yaml", folder)
-    recipes.apply(folder, {"train.learning_rate": rate, "data.source": source})
+    use.set_values(folder, {"train.learning_rate": rate, "data.source": source})
     loaded = params.load(folder)
     assert (loaded.train.learning_rate, loaded.data.source) == (rate, source)
 
@@ -96,3 +103,27 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=REPOSITORY)
     assert "compare" in done.stdout
     assert not any(name in done.stderr for name in ("numpy", "pydantic", "mlflow", "tensorflow"))
+
+
+def test_sections_of_the_users_own_are_left_alone(folder):
+    own = "export: {since: 2025-01-31}\ntraining_log: true\nseed: 42\n"
+    with (folder / "params.yaml").open("a") as file:
+        file.write(own)
+    use.use(folder, "cnn")
+    assert params.load(folder).train.seed == 0
+    assert (folder / "params.yaml").read_text().endswith(own)
+
+
+def test_a_recipe_drops_the_arguments_of_the_model_that_it_replaces(folder):
+    before = (folder / "params.yaml").read_bytes()
+    use.set_values(folder, {"model.name": "mlp", "model.units": [8, 4], "model.act": None})
+    assert params.load(folder).model.arguments == {"act": None, "units": [8, 4]}
+    assert str(use.use(folder, "softmax")["model.act"][1]) == "not set"
+    assert (folder / "params.yaml").read_bytes() == before
+
+
+def test_a_wrong_model_name_is_refused_before_tensorflow_loads(project):
+    project.set(model__name="../mlp")
+    done = project.run(sys.executable, "-X", "importtime", "-m", "pipeline.stages.train", status=2)
+    assert "Add that file, or choose from: cnn, expert, softmax." in done.stderr
+    assert "tensorflow" not in done.stderr

@@ -95,7 +95,7 @@ def test_a_clone_logs_once_and_stays_clean(project, tmp_path, pull):
 
 
 def test_a_temporary_experiment_runs_its_own_code_and_logs_home(project):
-    project.edit("pipeline/model/networks.py", '"zeros"', '"ones"')
+    project.edit("models/softmax.py", '"zeros"', '"ones"')
     project.run(
         "dvc", "exp", "run", "--temp", "--name", "tried", "-S", "train.learning_rate=0.00001"
     )
@@ -104,7 +104,7 @@ def test_a_temporary_experiment_runs_its_own_code_and_logs_home(project):
     assert (run["dvc.experiment"], run["git.dirty"], run["git.branch"]) == ("tried", "true", "main")
     assert project.finished() == [*THREE, "1e-05"]
     report = json.loads(project.digitlab("compare", "main", "tried", "--format", "json").stdout)
-    assert report["changed"]["code"] == ["pipeline/model/networks.py"]
+    assert report["changed"]["code"] == ["models/softmax.py"]
     assert "test_accuracy" in project.run("dvc", "exp", "show", "--csv").stdout
     assert "identical bits" in project.digitlab("verify", run["name"]).stdout
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from pipeline.console import Problem
 from pipeline.data import handwriting, pictures
+from pipeline.errors import Problem
 from tests import forms, redraw
 from tests.sandbox import blobs
 
@@ -62,7 +62,7 @@ def test_a_photo_of_bare_paper_is_blank(tmp_path):
 def test_a_folder_of_photos_trains_on_the_same_preparation(tmp_path):
     paths = [p for k in (0, 1) for p in redraw.redraw_all([stroke(k)] * 6, tmp_path / "TL"[k], k)]
     dataset = forms.prepare(tmp_path)
-    assert (dataset.about.shape, dataset.about.handwriting, dataset.about.classes) == (
+    assert (dataset.info.shape, dataset.info.handwriting, dataset.info.classes) == (
         (28, 28),
         True,
         ["L", "T"],

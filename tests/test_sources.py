@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import params
-from pipeline.console import Problem
-from pipeline.data import idx, sources
+from pipeline.data import sources
+from pipeline.data.formats import idx
+from pipeline.errors import Problem
 from tests import forms
 from tests.sandbox import REPOSITORY, blobs
 
@@ -24,7 +25,7 @@ def npz(folder, **arrays):
 
 
 def content(dataset, *splits):
-    names = dataset.about.classes
+    names = dataset.info.classes
     pairs = (zip(dataset.labels[s], dataset.images[s], strict=True) for s in splits)
     return sorted((names[label], bytes(image)) for pair in pairs for label, image in pair)
 
@@ -52,7 +53,7 @@ def test_every_form_reads_back_with_one_digest(
     write(folder, "train", x, y)
     write(folder, "test", x_test, y_test)
     found = forms.prepare(folder)
-    assert (found.about.digest, found.about.shape) == (expected.about.digest, (height, width))
+    assert (found.info.digest, found.info.shape) == (expected.info.digest, (height, width))
     for split in found.images:
         assert np.array_equal(found.images[split], expected.images[split])
         assert np.array_equal(found.labels[split], expected.labels[split])
@@ -61,7 +62,7 @@ def test_every_form_reads_back_with_one_digest(
 def test_missing_splits_are_drawn_by_class(tmp_path):
     images, _ = blobs(1000)
     dataset = npz(tmp_path, x_train=images, y_train=np.repeat([2, 10, 7], [700, 200, 100]))
-    assert dataset.about.classes == ["2", "7", "10"]
+    assert dataset.info.classes == ["2", "7", "10"]
     for split in ("validation", "test"):
         assert np.bincount(dataset.labels[split]).tolist() == [70, 10, 20]
     assert len(set(content(dataset, "train", "validation", "test"))) == 1000
@@ -78,9 +79,9 @@ def test_missing_splits_are_drawn_by_class(tmp_path):
 )
 def test_arrays_as_keras_users_keep_them(tmp_path, change):
     x, y = blobs(30)
-    expected = npz(tmp_path, x_train=x, y_train=y).about.digest
+    expected = npz(tmp_path, x_train=x, y_train=y).info.digest
     x, y = change(x, y)
-    assert npz(tmp_path, x_train=x, y_train=y).about.digest == expected
+    assert npz(tmp_path, x_train=x, y_train=y).info.digest == expected
 
 
 X, Y = blobs(30)
@@ -147,7 +148,7 @@ def test_two_data_sets_in_one_folder_are_ambiguous(tmp_path):
 def test_emnist_takes_its_letters_from_the_mapping(tmp_path):
     forms.as_emnist(tmp_path, "train", X, Y)
     (tmp_path / "emnist-letters-mapping.txt").write_text("1 65 97\n2 66 98\n3 67 99\n")
-    assert forms.prepare(tmp_path).about.classes == ["A", "B", "C"]
+    assert forms.prepare(tmp_path).info.classes == ["A", "B", "C"]
 
 
 @pytest.mark.parametrize("kind", forms.CODES)
@@ -178,8 +179,8 @@ def test_fuzzed_idx_is_read_whole_or_refused(tmp_path_factory, edits, length, pa
 
 
 def test_mnist_has_its_classic_splits(mnist):
-    assert [split.count for split in mnist.about.splits.values()] == [55_000, 5_000, 10_000]
-    assert mnist.about.handwriting
+    assert [split.count for split in mnist.info.splits.values()] == [55_000, 5_000, 10_000]
+    assert mnist.info.handwriting
 
 
 def test_fashion_mnist_from_debian(tmp_path, monkeypatch):
@@ -188,7 +189,7 @@ def test_fashion_mnist_from_debian(tmp_path, monkeypatch):
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
     monkeypatch.setenv("DIGITLAB_MIRROR", str(mirror))
     monkeypatch.setenv("DIGITLAB_CACHE", str(tmp_path))
-    about = sources.prepare(params.Data(source="datasets/fashion-mnist.yaml"), REPOSITORY).about
+    about = sources.prepare(params.Data(source="datasets/fashion-mnist.yaml"), REPOSITORY).info
     assert (about.classes[9], about.handwriting, about.splits["train"].count) == (
         "Ankle boot",
         False,

@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from pipeline.review.statistics import Estimate, Side, estimate, moved_classes
+from pipeline.verdict.interval import Estimate, estimate, moved_classes
+from pipeline.verdict.predictions import Predictions
+
+
+def side(seeds, correct):
+    """Predictions of ten classes that are right where `correct` says."""
+    labels = np.arange(correct.shape[1]) % 10
+    return Predictions(list(seeds), np.where(correct, labels, (labels + 1) % 10), labels)
 
 
 def simulate(random, base_seeds, candidate_seeds, gain=0.0, examples=1500):
@@ -15,7 +22,7 @@ def simulate(random, base_seeds, candidate_seeds, gain=0.0, examples=1500):
         quirks = random.normal(0, 0.2, examples)
         form = luck[list(seeds), None] + random.normal(0, 0.04, (len(seeds), 1))
         noise = random.normal(0, 0.2, (len(seeds), examples))
-        sides.append(Side(list(seeds), skill + ease + quirks + form + noise > 0))
+        sides.append(side(seeds, skill + ease + quirks + form + noise > 0))
     spread = np.sqrt(1 + 2 * 0.2**2 + 2 * 0.04**2)
     return *sides, special.ndtr((1.5 + gain) / spread) - special.ndtr(1.5 / spread)
 
@@ -57,9 +64,13 @@ def test_swapping_the_sides_mirrors_the_answer(seed, one, two, start, examples):
     [(0, stats.ttest_rel), (5, lambda a, b: stats.ttest_ind(a, b, equal_var=False))],
 )
 def test_with_seed_noise_alone_it_is_students_or_welchs_interval(start, test):
+    class Scores(Predictions):
+        correct = property(lambda self: self.predicted)
+
     one, two = np.random.default_rng(0).uniform(0.8, 0.9, (2, 5))
     sides = (
-        Side(list(range(s, s + 5)), np.tile(a[:, None], 10**5)) for s, a in ((0, one), (start, two))
+        Scores(list(range(s, s + 5)), np.tile(a[:, None], 10**5), np.zeros(10**5))
+        for s, a in ((0, one), (start, two))
     )
     assert estimate(*sides).interval() == pytest.approx(
         tuple(test(two, one).confidence_interval()), abs=1e-6
@@ -85,14 +96,14 @@ def test_more_seeds_are_advised_only_where_they_can_help():
 
 
 def test_agreement_on_a_few_examples_proves_little():
-    side = Side([0, 1], np.ones((2, 20), bool))
-    assert estimate(side, side).verdict() == "inconclusive"
+    perfect = side([0, 1], np.ones((2, 20), bool))
+    assert estimate(perfect, perfect).verdict() == "inconclusive"
 
 
 def test_classes_move_rarely_by_chance_and_surely_by_cause():
     random, labels = np.random.default_rng(0), np.arange(1500) % 10
     pairs = [simulate(random, range(5), range(5, 10))[:2] for _ in range(100)]
-    assert sum(bool(moved_classes(*pair, labels)) for pair in pairs) <= 5
+    assert sum(bool(moved_classes(*pair)) for pair in pairs) <= 5
     base, candidate = pairs[0]
-    candidate.correct[:, np.flatnonzero(labels == 7)[:50]] = False
-    assert list(moved_classes(base, candidate, labels)) == [7]
+    candidate.predicted[:, np.flatnonzero(labels == 7)[:50]] = 0
+    assert list(moved_classes(base, candidate)) == [7]

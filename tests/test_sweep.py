@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from pipeline import params
-from pipeline.console import Problem
-from pipeline.sweep import cluster, grid
+from pipeline.commands.sweep import cluster, grid
+from pipeline.errors import Problem
 from tests.conftest import free_port, need, wait_until
 from tests.sandbox import REPOSITORY
 
@@ -39,6 +39,34 @@ def test_equal_values_make_one_trial():
         params.Params(), ["train.learning_rate=1e-3,0.001,1", "train.steps=1,2"]
     )
     assert len(recipes) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("8, 16", [8, 16]), ("[8,16]", [8, 16]), ("[8,4],[2]", [[8, 4], [2]]), ("[[8,4]]", [[8, 4]])],
+)
+def test_a_models_argument_can_be_a_list(text, values):
+    _, recipes = grid.expand(params.Params(), [f"model.units={text}"])
+    assert [recipe.model.arguments["units"] for recipe in recipes] == values
+
+
+def test_a_sweep_refuses_training_code_that_is_not_the_projects(project):
+    project.edit("pipeline/training/loop.py", "(1 / 255)", "(1 / 2550)")
+    assert "python -m pipeline sweep" in project.refuses("sweep", "train.steps=100")
+    swept = project.run(sys.executable, "-m", "pipeline", "sweep", "train.steps=100").stdout
+    name = swept.splitlines()[2].split()[0]
+    assert name != project.runs()[0]["name"]
+    assert name in project.repro().stderr
+
+
+def test_a_typo_in_a_models_argument_stops_a_sweep_before_any_trial(project):
+    (project.root / "models/wide.py").write_text(
+        "from models import softmax\n"
+        "def build(shape, classes, units=1): return softmax.build(shape, classes)\n"
+    )
+    error = project.refuses("sweep", "model.name=wide,softmax", "model.units=1,2")
+    assert "model.units is not a known key. Valid keys: name." in error
+    assert len(project.runs()) == 3
 
 
 def test_a_sweep_ranks_resumes_and_equals_repro(project):
@@ -105,8 +133,7 @@ def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
     )
     need(usable, "no network namespace: it needs unshare, ip and user namespaces")
     # Only the driver's folder has this network, so the nodes must have been sent the code.
-    with (clone.root / "pipeline/model/networks.py").open("a") as networks:
-        networks.write("\n\ndef shipped(shape, classes):\n    return softmax(shape, classes)\n")
+    shutil.copy(clone.root / "models/softmax.py", clone.root / "models/shipped.py")
     sweep = [
         sys.executable,
         "-m",

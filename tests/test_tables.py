@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.console import Problem
-from pipeline.data import tables
+from pipeline.data.formats import delimited, tables
+from pipeline.errors import Problem
 from tests import forms
 from tests.sandbox import blobs
 
@@ -89,7 +89,7 @@ def test_a_faulty_table_is_refused_by_file_and_line(tmp_path, text, message):
 
 
 def test_chunks_share_one_scale_and_one_line_count(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK", 200)
+    monkeypatch.setattr(delimited, "CHUNK_PIXELS", 200)
     images = X.copy()
     images[:20] //= 200  # only 0 and 1, in a file that runs to 255
     assert np.array_equal(read(tmp_path, forms.frame(images, Y).to_csv(index=False)).images, images)
@@ -112,15 +112,15 @@ def test_a_stray_word_among_numbers_is_no_class(tmp_path, label):
 @pytest.mark.parametrize("label", ["2.0", "02", "2.00E+00", "\uff12"])
 def test_a_number_is_one_class_however_it_is_spelt(tmp_path, label):
     (tmp_path / "t.csv").write_text(with_cell(4, 0, label))
-    assert forms.prepare(tmp_path / "t.csv").about.classes == ["0", "1", "2"]
+    assert forms.prepare(tmp_path / "t.csv").info.classes == ["0", "1", "2"]
 
 
 def test_kaggle_leaves_its_test_file_unlabelled(tmp_path):
     forms.put(tmp_path / "kaggle/train.csv", CLEAN.encode())
     forms.put(tmp_path / "kaggle/test.csv", TABLE.iloc[:, 1:].to_csv(index=False).encode())
     forms.put(tmp_path / "kaggle/sample_submission.csv", b"ImageId,Label\n1,0\n")
-    alone = forms.prepare(tmp_path / "kaggle/train.csv").about
-    assert forms.prepare(tmp_path / "kaggle").about.digest == alone.digest
+    alone = forms.prepare(tmp_path / "kaggle/train.csv").info
+    assert forms.prepare(tmp_path / "kaggle").info.digest == alone.digest
     with pytest.raises(Problem, match="test.csv has no label column"):
         forms.prepare(tmp_path / "kaggle/test.csv")
 

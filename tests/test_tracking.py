@@ -54,9 +54,8 @@ def test_any_run_name_is_a_ref(project):
 
 
 def test_runs_are_ranked_on_validation_past_the_page_size(project):
-    script = (
-        "from pipeline.tracking import store; store.PAGE = 2; import pipeline.cli as c; c.main()"
-    )
+    script = "from pipeline import cli, tracking\n"
+    script += "import pipeline.tracking.store; tracking.store.RUNS_A_PAGE = 2; cli.main()"
     table = pd.read_csv(
         io.StringIO(project.run(sys.executable, "-c", script, "runs", "--format", "csv").stdout)
     )
@@ -134,3 +133,12 @@ def test_serving_takes_either_scale(project):
         assert unit == pytest.approx(whole, abs=1e-5)
         assert set(whole.argmax(axis=1)) == {0, 1, 2}
         assert ask(rows[:, 1:]).status_code == 400
+
+
+def test_a_clone_takes_a_revisions_model_from_the_dvc_remote(project, tmp_path):
+    project.run("dvc", "remote", "add", "--local", "--default", "shelf", tmp_path / "remote")
+    project.run("dvc", "push", "--all-branches")
+    clone = project.clone(tmp_path / "clone")
+    clone.run("dvc", "remote", "add", "--local", "--default", "shelf", tmp_path / "remote")
+    clone.digitlab("log", "slow")
+    assert clone.sql("SELECT count(*) FROM logged_models") == [(1,)]

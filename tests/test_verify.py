@@ -4,7 +4,8 @@ import re
 import shutil
 
 from pipeline import files
-from pipeline.results import Result, summarise
+from pipeline.results.result import Result, predictions_to_csv
+from pipeline.results.scoring import summary_files
 
 
 def forge(project, change):
@@ -24,12 +25,10 @@ def forge(project, change):
 
 def improve(record, content):
     result = Result.open(content, "here")
-    answers = result.answers("test")
-    answers.predictions[:] = answers.labels
-    content["test_predictions.csv"] = answers.to_csv()
-    content["metrics.json"] = files.to_json(
-        result.metrics | summarise("test", answers, record["losses"]["test"])
-    )
+    predictions = {split: result.predictions(split) for split in result.losses}
+    predictions["test"].predicted[:] = predictions["test"].labels
+    content["test_predictions.csv"] = predictions_to_csv(predictions["test"])
+    content |= summary_files(predictions, result.losses, record["data"]["classes"])
 
 
 def elsewhere(record, content):
@@ -72,7 +71,7 @@ def test_a_swapped_model(project, tmp_path):
     assert "is not the one that the result records" in refuted(project)
     digest = files.sha256((tmp_path / "other/data/model.keras").read_bytes())
     forge(project, lambda record, _: record.update(model_sha256=digest))
-    assert "these differ: model" in refuted(project)
+    assert "The model disagrees" in refuted(project)
     forge(project, lambda record, _: record["environment"].update(processor="Another"))
     assert "The model disagrees" in refuted(project)
 
@@ -96,7 +95,7 @@ def test_another_environment_is_named(project):
 
 
 def test_uncommitted_code_that_is_gone(project):
-    project.edit("pipeline/model/networks.py", '"zeros"', '"ones"')
+    project.edit("models/softmax.py", '"zeros"', '"ones"')
     project.repro()
     project.run("git", "checkout", ".")
     assert "uncommitted code that no longer exists" in project.refuses(

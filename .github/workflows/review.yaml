@@ -19,6 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
+          fetch-depth: 0  # the upgrade tests run earlier releases
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:

@@ -1,6 +1,6 @@
 """The one form that all data takes, and its files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,23 +14,34 @@ SPLITS = ("train", "validation", "test")
 SCORED = ("validation", "test")
 
 
-class Split(Strict):
+class SplitInfo(Strict):
     count: int
     digest: str
 
 
-class About(Strict):
+class DatasetInfo(Strict):
     name: str
     digest: str  # of the images and labels, whatever form they came in
     source_digest: str  # of the files that `data.source` names
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # height, width
     handwriting: bool
     classes: list[str]
-    splits: dict[str, Split]
+    splits: dict[str, SplitInfo]
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        """What a model takes: height, width and channels."""
+        return (*self.shape, 1)
 
 
 class Origin(Strict):
-    about: About
+    """What a Dataset is, and what the download stage made it with."""
+
+    info: DatasetInfo
     settings: Data
     code: dict[str, str]
 
@@ -38,19 +49,16 @@ class Origin(Strict):
 @dataclass(frozen=True)
 class Dataset:
     origin: Origin
-    images: dict[str, Array]  # split: uint8 (examples, pixels)
-    labels: dict[str, Array]  # split: int32 (examples,), indices into `about.classes`
+    images: dict[str, Array]  # by split: uint8 (examples, pixels)
+    labels: dict[str, Array]  # by split: int32 (examples,), indices into `info.classes`
 
     @property
-    def about(self) -> About:
-        return self.origin.about
+    def info(self) -> DatasetInfo:
+        return self.origin.info
 
     def pictures(self, split: str) -> Array:
-        return self.images[split].reshape(-1, *self.about.shape)
-
-    def blind(self) -> Self:
-        """What training may see: everything but the test labels."""
-        return replace(self, labels={s: self.labels[s] for s in ("train", "validation")})
+        """uint8 (examples, height, width)"""
+        return self.images[split].reshape(-1, *self.info.shape)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -61,14 +69,15 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(
-            Origin.model_validate_json((folder / "origin.json").read_bytes()),
-            {s: np.asarray(np.load(folder / f"{s}_images.npy", mmap_mode="r")) for s in SPLITS},
-            {s: np.load(folder / f"{s}_labels.npy") for s in SPLITS},
-        )
+        origin = Origin.model_validate_json((folder / "origin.json").read_bytes())
+        images, labels = {}, {}
+        for split in SPLITS:
+            images[split] = np.asarray(np.load(folder / f"{split}_images.npy", mmap_mode="r"))
+            labels[split] = np.load(folder / f"{split}_labels.npy")
+        return cls(origin, images, labels)
 
     @classmethod
-    def at_hand(cls, folder: Path) -> Self | None:
+    def try_load(cls, folder: Path) -> Self | None:
         """The data set in this folder, if the download stage has left a whole one there."""
         try:
             return cls.load(folder)

@@ -1,100 +1,133 @@
-"""Prepare a photo or scan of one character as MNIST's were prepared."""
+"""Prepare a photo or scan of one character as MNIST's were prepared.
+
+SciPy is imported where it is used, since most data sets never need it.
+"""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from pipeline.files import Array
 
-SIDE, BOX = 28, 20  # MNIST fits the ink to a 20-pixel box, in a 28-pixel image
-PEN = 2.6 / BOX  # MNIST's usual stroke width, as a share of that box
+SIDE = 28
+BOX = 20  # MNIST fits the ink to a box of this side, within the image
+PEN_SHARE = 2.6 / BOX  # MNIST's usual stroke width, as a share of that box
 WORKING_SIDE = 320  # larger pictures are shrunk first
-FAINTEST = 0.06  # contrast with the paper, below which a picture is blank
+MIN_CONTRAST = 0.06  # with the paper. Below it, a picture is blank
 
 
 def resembles_mnist(images: Array) -> bool:
     """Whether these images are thin light strokes on an empty dark ground."""
-    if min(images.shape[1:]) < 12:
+    side = min(images.shape[1:])
+    if side < 12:
         return False
     ink = images > 64
-    wide = np.lib.stride_tricks.sliding_window_view(ink, (min(ink.shape[1:]) // 5,) * 2, (1, 2))
-    solid = wide.all(axis=(3, 4)).sum() / max(1, ink.sum())
-    return bool(0 < ink.mean() < 0.3 and solid < 0.1 and border(images).mean() < 16)
-
-
-def border(images: Array) -> Array:
-    return np.concatenate([images[..., [0, -1], :].ravel(), images[..., [0, -1]].ravel()])
+    patches = sliding_window_view(ink, (side // 5, side // 5), axis=(1, 2))
+    solid_share = patches.all(axis=(3, 4)).sum() / max(1, ink.sum())
+    return bool(0 < ink.mean() < 0.3 and solid_share < 0.1 and border(images).mean() < 16)
 
 
 def is_on_paper(grey: Array) -> bool:
     """Whether this picture is a few thin strokes on an otherwise smooth ground."""
-    ink = _ink(grey)
+    ink = _find_ink(grey)
     if ink is None:
         return False
-    return bool((ink > 0.25).mean() < 0.3 and _pen_width(ink > 0.5) < 0.15 * max(ink.shape))
+    is_sparse = (ink > 0.25).mean() < 0.3
+    is_thin = _pen_width(ink > 0.5) < 0.15 * max(ink.shape)
+    return bool(is_sparse and is_thin)
+
+
+def border(images: Array) -> Array:
+    """The pixels along the four edges."""
+    return np.concatenate([images[..., [0, -1], :].ravel(), images[..., [0, -1]].ravel()])
 
 
 def prepare(grey: Array, shape: tuple[int, int] = (SIDE, SIDE)) -> Array | None:
     """Light ink on black, fitted to the box and centred by its mass. None if there is no ink."""
-    from scipy import ndimage
-
-    ink = _ink(grey)
+    ink = _find_ink(grey)
     if ink is None:
         return None
     ink = _without_specks(np.clip((ink - 0.2) / 0.6, 0, 1))
-    places, scale = np.argwhere(ink), max(grey.shape) / max(ink.shape)
-    if scale > 1 and (size := np.ptp(places, axis=0).max() + 4) < WORKING_SIDE / 5:
+
+    inked = np.argwhere(ink)
+    ink_size = np.ptp(inked, axis=0).max() + 4
+    shrunk_by = max(grey.shape) / max(ink.shape)
+    if shrunk_by > 1 and ink_size < WORKING_SIDE / 5:
         # Small on a large page: look again, closely, before the detail is shrunk away.
-        low = np.maximum(0, (places.min(axis=0) - size / 2) * scale).astype(int)
-        high = ((places.max(axis=0) + size / 2) * scale).astype(int)
-        return prepare(grey[low[0] : high[0], low[1] : high[1]], shape)
-    ink = _crop(ink)
+        top, left = np.maximum(0, (inked.min(axis=0) - ink_size / 2) * shrunk_by).astype(int)
+        bottom, right = ((inked.max(axis=0) + ink_size / 2) * shrunk_by).astype(int)
+        return prepare(grey[top:bottom, left:right], shape)
 
-    # Work at four times the final size, where a thin pen can be widened evenly.
     box = round(min(shape) * BOX / SIDE)
-    extra = PEN - _pen_width(ink > 0.4) / max(ink.shape)
-    ink = _fit(ink, 4 * box)
-    if (radius := extra * 4 * box / 2) >= 1:
-        reach = int(radius) + 1
-        distance = ndimage.distance_transform_edt(np.pad(ink, reach) < 0.3 * ink.max())
-        ink = _crop(np.clip(radius + 0.5 - distance, 0, 1))
-    ink = _fit(ink, box)
+    ink = _thickened(_crop(ink), 4 * box)  # at four times the size, a pen widens evenly
+    return _centred(_fit(ink, box), shape)
 
+
+def _thickened(ink: Array, side: int) -> Array:
+    """The ink fitted to this side, with strokes at least as wide as MNIST's."""
+    from scipy import ndimage
+
+    missing_share = PEN_SHARE - _pen_width(ink > 0.4) / max(ink.shape)
+    ink = _fit(ink, side)
+    radius = missing_share * side / 2
+    if radius < 1:
+        return ink
+    is_paper = np.pad(ink, int(radius) + 1) < 0.3 * ink.max()
+    distance = ndimage.distance_transform_edt(is_paper)
+    return _crop(np.clip(radius + 0.5 - distance, 0, 1))
+
+
+def _centred(ink: Array, shape: tuple[int, int]) -> Array:
+    from scipy import ndimage
+
+    height, width = ink.shape
+    centre_row, centre_column = ndimage.center_of_mass(ink)
+    top = int(np.clip(round(shape[0] / 2 - centre_row), 0, shape[0] - height))
+    left = int(np.clip(round(shape[1] / 2 - centre_column), 0, shape[1] - width))
     image = np.zeros(shape, np.uint8)
-    top, left = (
-        int(np.clip(round(side / 2 - centre), 0, side - size))
-        for side, centre, size in zip(shape, ndimage.center_of_mass(ink), ink.shape, strict=True)
-    )
-    image[top : top + ink.shape[0], left : left + ink.shape[1]] = np.rint(ink / ink.max() * 255)
+    image[top : top + height, left : left + width] = np.rint(ink / ink.max() * 255)
     return image
 
 
-def _ink(grey: Array) -> Array | None:
+def _find_ink(grey: Array) -> Array | None:
     """How far each pixel stands out from the paper around it, where 1 is the pen's strength."""
     from scipy import ndimage
 
     grey = _fit(grey, min(WORKING_SIDE, max(grey.shape)))
-    if max(grey.shape) > 100:
-        grey = ndimage.gaussian_filter(grey, 0.7)  # grain and JPEG ringing
-
-    # Ink is the minority, so it skews the differences from the local median its own way.
-    # A marker shows at the coarsest scale, and a thin pen only at the finest.
-    scales = ((_fit(grey, side), window) for side, window in ((24, 11), (56, 7), (128, 3)))
-    skew = sum(((g - ndimage.median_filter(g, w, mode="nearest")) ** 3).sum() for g, w in scales)
-    if skew > 0 and np.median(grey) < 128:  # chalk needs a dark ground; on paper it is glare
+    side = max(grey.shape)
+    if side > 100:
+        grey = ndimage.gaussian_filter(grey, 0.7)  # against grain and JPEG ringing
+    if _is_light_on_dark(grey):
         grey = 255 - grey
 
-    ink = _darker_than_paper(grey, max(grey.shape) // 3)
-    if ink.max() < 0.4:  # Faint ink could pass for a shadow, so look only as wide as the pen.
+    ink = _darker_than_paper(grey, side // 3)
+    if ink.max() < 0.4:
+        # Faint ink could pass for a shadow, so look only as wide as the pen.
         pen = _pen_width(ink > 0.6 * ink.max()) if ink.max() > 0.15 else 0
-        ink = _darker_than_paper(grey, max(5, max(grey.shape) // 12, int(3 * pen)))
+        ink = _darker_than_paper(grey, max(5, side // 12, int(3 * pen)))
         marks, _ = ndimage.label(ink > 0.3 * ink.max())
-        if marks.flat[ink.argmax()] in border(marks):  # unlike ink, shadows run off the page
+        if marks.flat[ink.argmax()] in border(marks):  # unlike ink, a shadow runs off the page
             return None
+
     grain = -np.quantile(ink, 0.05)
-    if ink.max() < max(FAINTEST, 12 * grain):
+    if ink.max() < max(MIN_CONTRAST, 12 * grain):
         return None
-    strong: Array = ink / np.quantile(ink[ink > ink.max() / 3], 0.7)
-    return strong
+    pen_strength = np.quantile(ink[ink > ink.max() / 3], 0.7)
+    return np.asarray(ink / pen_strength)
+
+
+def _is_light_on_dark(grey: Array) -> bool:
+    """Ink is the minority, so it skews the differences from the local median its own way.
+
+    A marker shows at the coarsest scale, and a thin pen only at the finest.
+    """
+    from scipy import ndimage
+
+    skew = 0
+    for side, window in ((24, 11), (56, 7), (128, 3)):
+        scaled = _fit(grey, side)
+        skew += ((scaled - ndimage.median_filter(scaled, window, mode="nearest")) ** 3).sum()
+    return bool(skew > 0 and np.median(grey) < 128)  # on white paper, light marks are glare
 
 
 def _darker_than_paper(grey: Array, window: int) -> Array:
@@ -113,25 +146,27 @@ def _without_specks(ink: Array) -> Array:
     """Keep the heaviest stroke, and those strokes that are heavy or near enough to belong to it."""
     from scipy import ndimage
 
-    groups, count = ndimage.label(ndimage.maximum_filter(ink > 0, 3))
-    masses = np.bincount(groups.ravel(), ink.ravel(), count + 1)
-    boxes = ndimage.find_objects(groups)
-    main = boxes[masses.argmax() - 1]
-    size = max(side.stop - side.start for side in main)
+    strokes, count = ndimage.label(ndimage.maximum_filter(ink > 0, 3))
+    masses = np.bincount(strokes.ravel(), ink.ravel(), count + 1)
+    boxes = ndimage.find_objects(strokes)
+    main_box = boxes[masses.argmax() - 1]
+    size = max(side.stop - side.start for side in main_box)
+
     keep = np.zeros(count + 1, bool)
-    for group, box in enumerate(boxes, 1):
-        gap = max(max(a.start - b.stop, b.start - a.stop) for a, b in zip(main, box, strict=True))
-        share = masses[group] / masses.max()
-        keep[group] = (share > 0.02 and gap < 0.2 * size) or (share > 0.2 and gap < size)
-    kept: Array = ink * keep[groups]
-    return kept
+    for stroke, box in enumerate(boxes, 1):
+        sides = zip(main_box, box, strict=True)
+        gap = max(max(main.start - side.stop, side.start - main.stop) for main, side in sides)
+        share = masses[stroke] / masses.max()
+        keep[stroke] = (share > 0.02 and gap < 0.2 * size) or (share > 0.2 and gap < size)
+    return np.asarray(ink * keep[strokes])
 
 
 def _pen_width(mask: Array) -> float:
     """A long stroke's area is its width times half its outline."""
     padded = np.pad(mask, 1)
-    steps = np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()
-    return float(2 * mask.sum() / max(1, steps * np.pi / 4))
+    edges = np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()
+    outline = edges * np.pi / 4  # a staircase is longer than the curve that it follows
+    return float(2 * mask.sum() / max(1, outline))
 
 
 def _crop(ink: Array) -> Array:
@@ -140,6 +175,7 @@ def _crop(ink: Array) -> Array:
 
 
 def _fit(image: Array, side: int) -> Array:
-    height, width = (max(1, round(n * side / max(image.shape))) for n in image.shape)
+    """Resize so that the longer side is this long."""
+    height, width = (max(1, round(length * side / max(image.shape))) for length in image.shape)
     picture = Image.fromarray(image.astype(np.float32))
     return np.asarray(picture.resize((width, height), Image.Resampling.HAMMING))

@@ -1,21 +1,35 @@
 """download: from `data.source` to one uint8 data set."""
 
 from pathlib import Path
+from typing import Any
 
-from pipeline import console, params, project
+from pipeline import params, project
+from pipeline.cli import process, terminal
+from pipeline.stages import guard
 
 
 def main() -> None:
-    settings = params.load(Path.cwd())
-    from pipeline.data import sources
+    root = Path.cwd()
+    with guard.steady("download", lambda: _inputs(root)):
+        from pipeline.data import sources
 
-    dataset = sources.prepare(settings.data, Path.cwd())
-    dataset.save(Path(project.DATASET))
-    about = dataset.about
-    counts = ", ".join(f"{split.count:,} {name}" for name, split in about.splits.items())
-    size = "x".join(map(str, about.shape))
-    console.note(f"{about.name}: {counts}; {size} pixels, {len(about.classes)} classes")
+        dataset = sources.prepare(params.load(root).data, root)
+        dataset.save(root / project.DATASET)
+
+    info = dataset.info
+    counts = ", ".join(f"{split.count:,} {name}" for name, split in info.splits.items())
+    height, width = info.shape
+    terminal.note(f"{info.name}: {counts}; {height}x{width} pixels, {len(info.classes)} classes")
+
+
+def _inputs(root: Path) -> dict[str, Any]:
+    settings = params.load(root).data
+    return {
+        "params.yaml": settings,
+        settings.source: guard.sizes_and_times(root / settings.source),
+        **project.code_digests("download"),
+    }
 
 
 if __name__ == "__main__":
-    console.run(main)
+    process.run(main)

@@ -2,20 +2,29 @@
 
 from pathlib import Path
 
-from pipeline import console, files, project, scoring
+from pipeline import files, project
+from pipeline.cli import process
 from pipeline.data.dataset import SCORED, Dataset
-from pipeline.trained import Trained
+from pipeline.report import figures
+from pipeline.results import scoring
+from pipeline.training import output
 
 
 def main() -> None:
-    result = scoring.score(Trained.load(Path(project.SEEDS)), Dataset.load(Path(project.DATASET)))
-    files.write(Path(project.RESULTS), result.files)
-    metrics, seeds = result.metrics, len(result.record.weights)
+    root = Path.cwd()
+    dataset = Dataset.load(root / project.DATASET)
+    provenance, outputs = output.load(root)
+    result = figures.add_to(scoring.score(provenance, outputs, dataset), outputs[0], dataset)
+    files.write(root / project.RESULTS, result.files)
+
+    metrics = result.metrics
     for split in SCORED:
-        mean, spread = metrics[f"{split}_accuracy_mean"], 100 * metrics[f"{split}_accuracy_std"]
-        noise = f" (mean of {seeds} seeds {mean:.2%}, SD {spread:.2f})" if seeds > 1 else ""
-        print(f"{split} accuracy {metrics[f'{split}_accuracy']:.2%}{noise}")
+        line = f"{split} accuracy {metrics[f'{split}_accuracy']:.2%}"
+        if len(outputs) > 1:
+            mean, std = metrics[f"{split}_accuracy_mean"], metrics[f"{split}_accuracy_std"]
+            line += f" (mean of {len(outputs)} seeds {mean:.2%}, SD {100 * std:.2f})"
+        print(line)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    process.run(main)

@@ -3,28 +3,40 @@
 import os
 from pathlib import Path
 
-from pipeline import console, files, params, project
-from pipeline.snapshots import Snapshot
+from pipeline import files, imports, params, project
+from pipeline.cli import process, terminal
+from pipeline.errors import Problem
+from pipeline.results.snapshot import Snapshot
+from pipeline.stages import guard
+from pipeline.tracking import tags
+
+RECEIPT = "mlruns/receipt"
 
 
 def main() -> None:
     root = Path.cwd()
-    settings, result = params.load(root), Snapshot(root).result("the workspace")
-    model = files.read(root / project.MODEL)
-    if not result.owns(model):
-        raise console.Problem(f"{project.MODEL} is not this result's model. Run `dvc repro -f`.")
-    console.skip_imports(*console.UNUSED_BY_MLFLOW)
-    from pipeline.tracking import lineage, runs, store
-
     home = project.home(root)
-    tags = lineage.of_workspace(home, result, os.environ.get("DVC_EXP_BASELINE_REV"))
-    if name := os.environ.get("DVC_EXP_NAME"):
-        tags[lineage.EXPERIMENT] = name
-    with store.opened(home, settings.tracking) as tracking:
-        run_id = runs.log(tracking, result, lambda: model, tags)
-    files.write(root, {"mlruns/receipt": f"{result.fingerprint}\n".encode()})
-    console.note(f"MLflow run {result.name} ({run_id}). See it with `digitlab ui`.")
+    workspace = Snapshot(root)
+    result = workspace.read_result("the workspace")
+    model = workspace.read_model()
+    if model is None or not result.owns(model):
+        raise Problem(f"{project.MODEL} is not this result's model. Run `dvc repro -f`.")
+    run_tags = tags.of_workspace(home, result, os.environ.get("DVC_EXP_BASELINE_REV"))
+    if experiment := os.environ.get("DVC_EXP_NAME"):
+        run_tags[tags.EXPERIMENT] = experiment
+
+    with (
+        guard.steady("log", lambda: {"params.yaml": params.load(root).tracking}),
+        imports.blocked(*imports.UNUSED_BY_MLFLOW),
+    ):
+        settings = params.load(root).tracking
+        from pipeline.tracking import runs, store
+
+        with store.opened(home, settings) as opened:
+            run_id = runs.log(opened, result, lambda: model, run_tags)
+    files.write(root, {RECEIPT: f"{result.fingerprint}\n".encode()})
+    terminal.note(f"MLflow run {result.name} ({run_id}). See it with `digitlab ui`.")
 
 
 if __name__ == "__main__":
-    console.run(main)
+    process.run(main)

@@ -1,26 +1,51 @@
 """train: every seed's predictions, and the first seed's model."""
 
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-from pipeline import console, params, project
+from pipeline import files, params, project
+from pipeline.cli import process, terminal
+from pipeline.data.dataset import Dataset
+from pipeline.stages import guard
+from pipeline.training import model_code, output, resources, startup
+from pipeline.training.provenance import Provenance
 
 
 def main() -> None:
-    settings = params.load(Path.cwd())  # first, so that a typo waits for no import
-    console.skip_imports(*console.UNUSED_BY_KERAS)
-    from pipeline import files, provenance
-    from pipeline.data.dataset import Dataset
-    from pipeline.model.training import Trainer
+    root = Path.cwd()
+    with guard.steady("train", lambda: _inputs(root)):
+        # Whatever can be refused without TensorFlow is refused before it loads.
+        recipe = params.load(root)
+        models = model_code.read(root)
+        model_code.check_name(recipe.model, models)
+        dataset = Dataset.load(root / project.DATASET)
+        resources.check_batch_size(recipe.train.batch_size, len(dataset.labels["train"]))
+        provenance = Provenance.of(root, recipe, dataset, models)
+        for library, pin in provenance.pins.items():
+            if (installed := provenance.environment[library]) not in pin.split():
+                terminal.note(f"{project.PINS} pins {library} {pin}, but {installed} is installed.")
 
-    dataset = Dataset.load(Path(project.DATASET))
-    trained, model = Trainer(dataset, provenance.code("train")).train(settings)
-    files.write(Path(project.MODEL), model)
-    trained.save(Path(project.SEEDS))
-    device, train = trained.record.environment["device"], settings.train
-    console.note(
-        f"Trained {settings.model.name} on the {device}: {train.seeds} x {train.steps:,} steps"
-    )
+        startup.load_tensorflow(1)
+        from pipeline.training.trainer import Trainer
+
+        with closing(Trainer(dataset, models)) as trainer:
+            outputs = trainer.train(recipe)
+        output.save(root, provenance, outputs)
+
+    device = outputs[0].environment["device"]
+    work = f"{recipe.train.seeds} x {recipe.train.steps:,} steps"
+    terminal.note(f"Trained {recipe.model.name} on the {device}: {work}")
+
+
+def _inputs(root: Path) -> dict[str, Any]:
+    recipe = params.load(root)
+    return {
+        "params.yaml": (recipe.model, recipe.train),
+        **files.digests(files.read(root, project.MODELS, project.PINS)),
+        **project.code_digests("train"),
+    }
 
 
 if __name__ == "__main__":
-    console.run(main)
+    process.run(main)

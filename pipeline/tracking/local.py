@@ -1,12 +1,13 @@
 """Where a project's store is, and the care that one on the local disk needs."""
 
+import logging
 import os
 import sqlite3
 import uuid
 from contextlib import closing
 from pathlib import Path
 
-from pipeline.console import Problem, note
+from pipeline.errors import Problem
 from pipeline.params import Tracking
 
 SQLITE = "sqlite:///"
@@ -18,11 +19,14 @@ PATH_COLUMNS = {
     "model_versions": "storage_location",
 }
 
+log = logging.getLogger(__name__)
+
 
 def locate(home: Path, settings: Tracking) -> str:
     """The tracking URI, with a relative database placed in the project's own folder."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or settings.uri or f"{SQLITE}mlflow.db"
-    if uri.startswith("file:") or not ("://" in uri or uri.startswith("databricks")):
+    has_scheme = "://" in uri or uri.startswith("databricks")
+    if uri.startswith("file:") or not has_scheme:
         raise Problem(
             f"The tracking URI {uri} names neither a server nor a database. Set tracking.uri or "
             "MLFLOW_TRACKING_URI to http://HOST:PORT or sqlite:///FILE.db, or leave both unset."
@@ -33,6 +37,10 @@ def locate(home: Path, settings: Tracking) -> str:
 
 def database(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
 
 
 def exists(database: Path) -> bool:
@@ -56,9 +64,9 @@ def follow_move(database: Path) -> None:
     here = str(database.parent)
     with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
         query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
-        for (before,) in connection.execute(query, (FOLDER_TAG, here)).fetchall():
+        for (old_folder,) in connection.execute(query, (FOLDER_TAG, here)).fetchall():
             prefixes = {
-                "old": os.path.join(before, "mlruns", ""),
+                "old": os.path.join(old_folder, "mlruns", ""),
                 "new": os.path.join(here, "mlruns", ""),
             }
             for table, column in PATH_COLUMNS.items():
@@ -70,4 +78,4 @@ def follow_move(database: Path) -> None:
             connection.execute(
                 "UPDATE experiment_tags SET value = ? WHERE key = ?", (here, FOLDER_TAG)
             )
-            note(f"This store came from {before}. Its paths now point here.")
+            log.info(f"This store came from {old_folder}. Its paths now point here.")

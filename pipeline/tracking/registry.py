@@ -1,44 +1,34 @@
 """The champion: an alias on the registered model that bears the experiment's name."""
 
-from pipeline.tracking.store import Store  # isort: skip  # it imports MLflow the quick way
-
 from mlflow.entities import Run
 
-from pipeline.console import Problem
-from pipeline.tracking import runs
+from pipeline.tracking import lookup
+from pipeline.tracking.store import Store
 
 ALIAS = "champion"
 
 
 def champion(store: Store) -> Run | None:
     """The champion's run. It is read even if someone deleted it: the model is still served."""
-    registered = store.optional(store.client.get_registered_model, store.name)
-    version = registered.aliases.get(ALIAS) if registered else None
-    if version is None:
+    registered = store.get_or_none(store.client.get_registered_model, store.name)
+    if registered is None or ALIAS not in registered.aliases:
         return None
-    run: Run = store.client.get_run(store.client.get_model_version(store.name, version).run_id)
+    version = store.client.get_model_version(store.name, registered.aliases[ALIAS])
+    run: Run = store.client.get_run(version.run_id)
     return run
 
 
-def crown(store: Store, run_id: str) -> str:
+def set_champion(store: Store, run: Run) -> str:
     """Move the alias to this run's model, and return its version. A run is registered once."""
-    client = store.client
-    model = runs.logged_model(store, client.get_run(run_id))
-    if model is None:
-        raise Problem(
-            "This result's model is in neither DVC nor MLflow. Fetch it with `dvc pull`, or "
-            "check the revision out and run `dvc repro`."
-        )
-    if not store.optional(client.get_registered_model, store.name):
+    client, run_id = store.client, run.info.run_id
+    if not store.get_or_none(client.get_registered_model, store.name):
         client.create_registered_model(store.name)
-    known = [
-        v for v in client.search_model_versions(f"run_id = '{run_id}'") if v.name == store.name
-    ]
-    source = f"models:/{model.model_id}"
-    entry = (
-        known[0]
-        if known
-        else client.create_model_version(store.name, source, run_id, model_id=model.model_id)
-    )
+
+    versions = client.search_model_versions(f"run_id = '{run_id}'")
+    entry = next((version for version in versions if version.name == store.name), None)
+    if entry is None:
+        model_id = lookup.logged_model(store, run).model_id
+        source = f"models:/{model_id}"
+        entry = client.create_model_version(store.name, source, run_id, model_id=model_id)
     client.set_registered_model_alias(store.name, ALIAS, entry.version)
     return str(entry.version)

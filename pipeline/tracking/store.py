@@ -10,32 +10,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
+import mlflow
+import requests
 from filelock import FileLock
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy.exc import SQLAlchemyError
 
-from pipeline.console import Problem, collector_paused, note
+from pipeline.errors import Problem
 from pipeline.params import Tracking
-from pipeline.tracking import local, views
+from pipeline.tracking import links, local
 
-# MLflow's defaults wait four minutes for a server that is down, and ten for a mute one.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "7")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-with collector_paused():
-    import mlflow
-    import requests
-    from mlflow.entities import Run
-    from mlflow.exceptions import MlflowException
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-    from sqlalchemy.exc import SQLAlchemyError
+RUNS_A_PAGE = 1000
 
-for logger in ("mlflow", "alembic", "urllib3"):
-    logging.getLogger(logger).setLevel(logging.CRITICAL)  # failures reach us as exceptions
-
-PAGE = 1000
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -53,20 +44,20 @@ class Store:
             if experiment is None:
                 database = local.database(self.uri)
                 folder, tags = local.new_experiment(database) if database else (None, {})
-                identity: str = self.client.create_experiment(self.name, folder, tags)
+                experiment_id: str = self.client.create_experiment(self.name, folder, tags)
             else:
-                identity = experiment.experiment_id
+                experiment_id = experiment.experiment_id
                 if experiment.lifecycle_stage == "deleted":
-                    self.client.restore_experiment(identity)
-                    note(f"Restored the deleted MLflow experiment {self.name}.")
-            for key, value in views.experiment_tags(identity).items():
+                    self.client.restore_experiment(experiment_id)
+                    log.info(f"Restored the deleted MLflow experiment {self.name}.")
+            for key, value in links.experiment_tags(experiment_id).items():
                 if experiment is None or key not in experiment.tags:
-                    self.client.set_experiment_tag(identity, key, value)
-            return identity
+                    self.client.set_experiment_tag(experiment_id, key, value)
+            return experiment_id
 
     @staticmethod
-    def optional(getter: Callable[[str], Any], key: str) -> Any:
-        """What the getter finds, or None. Other failures still raise."""
+    def get_or_none(getter: Callable[[str], Any], key: str) -> Any:
+        """None if there is no such thing. Other failures still raise."""
         try:
             return getter(key)
         except MlflowException as error:
@@ -81,20 +72,24 @@ class Store:
             page = self.client.search_runs(
                 experiments or [self.experiment_id],
                 condition,
-                max_results=PAGE,
+                max_results=RUNS_A_PAGE,
                 order_by=["attributes.start_time ASC"],
                 page_token=token,
             )
             yield from page
-            if not (token := page.token):
+            token = page.token
+            if not token:
                 return
 
 
 @contextmanager
 def opened(home: Path, settings: Tracking) -> Iterator[Store]:
+    for library in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)  # failures reach us as exceptions
     uri = _without_password(local.locate(home, settings))
     database = local.database(uri)
-    lock = FileLock(f"{database}.lock" if database else home / "mlruns" / "lock", is_singleton=True)
+    lock_path = f"{database}.lock" if database else home / "mlruns" / "lock"
+    lock = FileLock(lock_path, is_singleton=True)
     try:
         if database:
             with lock:
@@ -121,7 +116,7 @@ def _create(database: Path) -> None:
 def _without_password(uri: str) -> str:
     """Hand a server's credentials to MLflow apart, since it repeats the URI in its messages."""
     scheme, _, rest = uri.partition("://")
-    if scheme not in ("http", "https") or "@" not in rest:
+    if not local.is_server(uri) or "@" not in rest:
         return uri
     credentials, _, address = rest.rpartition("@")
     user, _, password = credentials.partition(":")
@@ -133,7 +128,7 @@ def _without_password(uri: str) -> str:
 def _explain(uri: str, error: Exception) -> str:
     cause = " ".join(str(error).split("\n[SQL")[0].split())
     remedy = "Check tracking.uri and MLFLOW_TRACKING_URI"
-    if urlsplit(uri).scheme in ("http", "https"):
+    if local.is_server(uri):
         remedy = "Check that the server is up and takes your credentials"
         if re.search("timeout|timed out|Connection", cause, re.IGNORECASE):
             cause = "the server does not answer"

@@ -1,0 +1,208 @@
+"""The commands and their arguments. Each imports its code when it runs, so --help is quick."""
+
+import sys
+import webbrowser
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from pipeline import imports
+from pipeline.cli import terminal
+from pipeline.cli.process import CHECK_SAID_NO
+from pipeline.errors import Problem
+
+app = typer.Typer(
+    help="Is this change really better, and can I reproduce it?\n\n"
+    "A REF is a Git revision, a DVC experiment name, an MLflow run id or name, `champion` or "
+    "`workspace`. Exit status: 0 done, 1 a check said no, 2 could not do the job.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Ref = Annotated[str, Argument(metavar="[REF]")]
+Refs = Annotated[list[str] | None, Argument(metavar="[REF]...")]
+
+
+@app.command()
+def compare(
+    base: Annotated[str, Argument(metavar="BASE")],
+    candidate: Annotated[str, Argument(metavar="[CANDIDATE]")] = "workspace",
+    style: Annotated[Literal["text", "markdown", "html", "json"], Option("--format")] = "text",
+    split: Literal["test", "validation"] = "test",
+    margin: Annotated[float, Option(help="Points of accuracy too few to matter.")] = 0.25,
+    fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 on worse.")] = False,
+) -> None:
+    """Say whether CANDIDATE is better or worse than BASE."""
+    from pipeline.commands.compare import compare
+    from pipeline.report.comparison import render
+
+    comparison, pictures = compare(_root(), base, candidate, split, margin)
+    print(render(comparison, pictures, style))
+    if fail_if_worse and comparison.verdict == "worse":
+        raise typer.Exit(CHECK_SAID_NO)
+
+
+@app.command()
+def verify(ref: Ref = "workspace") -> None:
+    """Train again, and check the recorded result."""
+    from pipeline.commands.verify.command import verify
+
+    finding = verify(_root(), ref)
+    terminal.show_lines(finding.lines)
+    if not finding.reproduced:
+        raise typer.Exit(CHECK_SAID_NO)
+
+
+@app.command()
+def log(refs: Refs = None) -> None:
+    """Make sure that these results are in MLflow."""
+    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
+        from pipeline.commands.log import log
+
+        logged = log(_root(), refs or ["workspace"])
+    terminal.show_lines([f"{run_id} {name}" for run_id, name in logged])
+
+
+@app.command()
+def ui(
+    refs: Refs = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="5000, or any free one.")] = None,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Open MLflow on the runs, or on a comparison of these."""
+
+    def announce(address: str) -> None:
+        print(address, file=sys.__stdout__, flush=True)
+        if browser:
+            webbrowser.open(address)
+
+    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
+        from pipeline.commands.ui import show
+
+        show(_root(), refs or [], port, announce)
+
+
+@app.command()
+def runs(style: Annotated[Literal["text", "markdown", "csv"], Option("--format")] = "text") -> None:
+    """Rank the runs by validation accuracy."""
+    from pipeline.commands.runs import rank
+    from pipeline.report.rankings import runs_table
+
+    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
+        ranked = rank(_root())
+    if ranked:
+        print(runs_table(ranked, style))
+    else:
+        terminal.note("There are no runs yet. Make one with `dvc repro`, or `digitlab log REF`.")
+
+
+@app.command()
+def promote(
+    ref: Ref = "workspace",
+    force: Annotated[bool, Option("--force", help="Skip the comparison.")] = False,
+) -> None:
+    """Make a model the champion, unless it is worse."""
+    from pipeline.commands.promote import promote
+    from pipeline.report.wording import describe
+
+    promotion = promote(_root(), ref, force)
+    lines = []
+    if promotion.comparison:
+        words = describe(promotion.comparison, str)
+        lines.append(f"{words.verdict}: {words.headline}")
+    if promotion.version is None:
+        terminal.show_lines([*lines, "The champion stays. --force overrides."])
+        raise typer.Exit(CHECK_SAID_NO)
+    champion = f"models:/{promotion.model_name}@champion"
+    terminal.show_lines(
+        [*lines, f"{champion} is version {promotion.version}, {promotion.run_name}."]
+    )
+
+
+@app.command()
+def predict(
+    paths: Annotated[list[Path], Argument(metavar="FILE...", help="Pictures, folders or tables.")],
+    model: Annotated[str, Option(metavar="REF")] = "workspace",
+    style: Annotated[Literal["text", "csv"], Option("--format")] = "text",
+    show: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw what the model saw.")
+    ] = None,
+    handwriting: Annotated[
+        bool | None,
+        Option(
+            help="Prepare pictures as MNIST's were, or only resize. Default: as the data suggests."
+        ),
+    ] = None,
+) -> None:
+    """Classify pictures or the rows of tables."""
+    from pipeline.commands.predict import predict
+    from pipeline.report.predictions import table
+
+    classified, faults = predict(_root(), paths, model, handwriting, show)
+    if classified:
+        print(table(classified, style))
+    if faults:
+        raise Problem("\n".join(faults))
+
+
+@app.command()
+def use(recipe: Annotated[str, Argument(metavar="RECIPE")]) -> None:
+    """Write recipes/RECIPE.yaml into params.yaml."""
+    from pipeline.commands.use import use
+
+    _show_changes(use(_root(), recipe))
+
+
+@app.command()
+def sweep(
+    axes: Annotated[list[str], Argument(metavar="KEY=V1,V2...")],
+    apply: Annotated[bool, Option("--apply", help="Write the winner into params.yaml.")] = False,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Train on a Ray cluster.")] = None,
+) -> None:
+    """Train a grid of settings, and rank it on validation."""
+    from pipeline.commands.sweep.command import sweep
+    from pipeline.report.rankings import sweep_table
+
+    swept = sweep(_root(), axes, ray)
+    print(sweep_table(swept.ranked, swept.keys))
+    print(swept.link)
+    if apply:
+        _show_changes(swept.apply_winner(_root()))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    upgrade: Annotated[
+        bool, Option("--upgrade", help="Bring a project from an earlier release up to date.")
+    ] = False,
+) -> None:
+    """Start a project that uses the installed package."""
+    from pipeline.commands import init
+
+    if not upgrade:
+        init.init(folder)
+        terminal.note(f"Started a project in {folder}. Run `dvc repro` there.")
+    elif changed := init.upgrade(folder):
+        terminal.show_lines([f"Wrote {path}" for path in changed])
+        terminal.note(f"Upgraded {folder}. Run `dvc repro` there, and commit.")
+    else:
+        terminal.note(f"{folder} is already up to date.")
+
+
+def _root() -> Path:
+    from pipeline.project import find_root
+
+    return find_root()
+
+
+def _show_changes(changes: dict[str, tuple[Any, Any]]) -> None:
+    terminal.show_lines([f"{key}: {old} -> {new}" for key, (old, new) in changes.items()])
+    if changes:
+        terminal.note("Run `dvc repro` to train this.")
+    else:
+        terminal.note("params.yaml already has these values.")

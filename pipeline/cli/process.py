@@ -1,0 +1,76 @@
+"""Start and end a process: the command's, or a stage's."""
+
+import errno
+import gc
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import NoReturn
+
+from pipeline.cli import terminal
+from pipeline.errors import Problem
+
+DONE = 0
+CHECK_SAID_NO = 1
+COULD_NOT_DO_THE_JOB = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+# Libraries read these as they load, and every process that we start inherits them.
+ENVIRONMENT_DEFAULTS = {
+    "DVC_NO_ANALYTICS": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # MLflow would wait four minutes for a server that is down, and ten for a mute one.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "7",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # Arrow's own allocator keeps what a large Parquet file has freed: half the data's size again.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
+# Importing MLflow makes many lasting objects, which Python's default would scan over and over.
+NEW_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def run(main: Callable[[], object]) -> NoReturn:
+    for name, value in ENVIRONMENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
+    # Phone photos pass the size that Pillow warns at. It still refuses twice that.
+    warnings.filterwarnings("ignore", message="Image size .* exceeds limit")
+    terminal.show_log_as_notes()
+
+    try:
+        status = _exit_status(main)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        status = BROKEN_PIPE
+    os._exit(status)  # unloading TensorFlow in order would take a second
+
+
+def _exit_status(main: Callable[[], object]) -> int:
+    try:
+        main()
+        sys.stdout.flush()
+        return DONE
+    except SystemExit as stop:
+        return int(stop.code or DONE)
+    except KeyboardInterrupt:
+        terminal.note("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        raise
+    except Problem as problem:
+        terminal.note(f"Error: {problem}")
+    except OSError as error:
+        is_disk_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Free some disk space" if is_disk_full else "Check the path and its permissions"
+        terminal.note(f"Error: {error}. {remedy}, then run the command again.")
+    except Exception:  # a bug of ours. Python would exit with 1, which here means "worse"
+        terminal.note(traceback.format_exc())
+    return COULD_NOT_DO_THE_JOB

@@ -1,0 +1,36 @@
+"""What reaches the terminal: answers on stdout, and notes and errors on stderr."""
+
+import logging
+import re
+import sys
+
+from tqdm import tqdm
+
+from pipeline.report import escapes
+
+
+def show_lines(lines: list[str]) -> None:
+    """Print lines that hold users' text."""
+    for line in lines:
+        print(escapes.for_terminal(line))
+
+
+def note(message: str) -> None:
+    lines = [escapes.for_terminal(line) for line in _without_passwords(message).splitlines()]
+    tqdm.write("\n".join(lines), file=sys.stderr)  # above any progress bar
+
+
+def show_log_as_notes() -> None:
+    log = logging.getLogger("pipeline")
+    log.setLevel(logging.INFO)
+    log.addHandler(_NoteHandler())
+    log.propagate = False
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)\S*@", "***@", text)

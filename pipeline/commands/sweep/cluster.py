@@ -1,0 +1,90 @@
+"""Trials as Ray tasks. The code, models/ and the data travel once, so no disk need be shared."""
+
+import logging
+import re
+import socket
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from pipeline import project
+from pipeline.commands.sweep.pools import Outcome, Pool
+from pipeline.data.dataset import Dataset
+from pipeline.errors import Problem
+from pipeline.files import Files
+from pipeline.params import Recipe
+from pipeline.training import worker
+
+RETRIES = 5  # for a trial whose worker or node dies
+CONNECT_SECONDS = 5
+
+
+@contextmanager
+def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
+    try:
+        import ray
+    except ImportError as error:
+        raise Problem(
+            '--ray needs Ray. Install it with: pip install ".[ray]" (digitlab[ray])'
+        ) from error
+    _join(ray, address)
+    try:
+        inputs = ray.put(dataset), ray.put(models)
+        # max_calls=0 keeps a GPU task's process, and with it TensorFlow and the traces.
+        train_task: Any = ray.remote(max_retries=RETRIES, max_calls=0)(_train_task)
+        check_task: Any = ray.remote(max_retries=RETRIES)(_check_task)
+
+        def check(recipes: list[Recipe]) -> None:
+            if problem := ray.get(check_task.remote(recipes, inputs[1])):
+                raise problem
+
+        def submit(recipe: Recipe) -> Future[Outcome]:
+            wanted = demands(ray.cluster_resources(), recipe.train.device)
+            future: Future[Outcome] = train_task.options(**wanted).remote(recipe, *inputs).future()
+            return future
+
+        yield Pool(check, submit, lambda: max(1, int(ray.cluster_resources().get("CPU", 1))))
+    except ray.exceptions.RayError as error:
+        raise Problem(
+            f"The cluster could not run a trial: {str(error).strip().splitlines()[-1]}\n"
+            "Check that each node has digitlab's requirements, then run the sweep again to go on."
+        ) from error
+    finally:
+        ray.shutdown()
+
+
+def demands(resources: dict[str, float], device: str) -> dict[str, int]:
+    uses_gpu = device != "cpu" and resources.get("GPU", 0) >= 1
+    return {"num_cpus": 1, "num_gpus": 1 if uses_gpu else 0}
+
+
+def _join(ray: Any, address: str) -> None:
+    try:
+        if match := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d+)", address):
+            # Ray itself would keep trying a closed port for minutes.
+            socket.create_connection((match[1], int(match[2])), CONNECT_SECONDS).close()
+        ray.init(
+            address,
+            runtime_env={"py_modules": [str(project.PACKAGE)]},
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise Problem(
+            f"No Ray cluster took the connection at {address}: {str(error).strip()[:200]}\n"
+            "Start one as docs/sweeps.md shows, and run the sweep on one of its nodes."
+        ) from error
+
+
+def _check_task(recipes: list[Recipe], models: Files) -> Problem | None:
+    try:
+        worker.check(recipes, models)
+    except Problem as problem:
+        return problem
+    return None
+
+
+def _train_task(recipe: Recipe, dataset: Dataset, models: Files) -> Outcome:
+    worker.start(dataset, models)
+    return worker.try_train(recipe)

@@ -1,0 +1,41 @@
+"""Where a sweep's trials are trained, while the driver scores and logs the finished ones."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from pipeline.data.dataset import Dataset
+from pipeline.errors import Problem
+from pipeline.files import Files
+from pipeline.params import Recipe
+from pipeline.training.output import TrainOutput
+from pipeline.training.worker import Worker, death_explained
+
+Outcome = list[TrainOutput] | Problem
+
+
+@dataclass(frozen=True)
+class Pool:
+    check: Callable[[list[Recipe]], None]
+    submit: Callable[[Recipe], Future[Outcome]]
+    count_slots: Callable[[], int]  # trials that can run at once
+
+    def train(self, recipes: list[Recipe]) -> Iterator[tuple[int, Outcome]]:
+        """Each recipe's position and outcome, as it ends. One more than can run is kept ready."""
+        running: dict[Future[Outcome], int] = {}
+        submitted = 0
+        while running or submitted < len(recipes):
+            while submitted < len(recipes) and len(running) <= self.count_slots():
+                running[self.submit(recipes[submitted])] = submitted
+                submitted += 1
+            finished = wait(running, return_when=FIRST_COMPLETED).done
+            future = min(finished, key=running.__getitem__)
+            yield running.pop(future), future.result()
+
+
+@contextmanager
+def local(dataset: Dataset, models: Files) -> Iterator[Pool]:
+    """One process, whose seeds fill the cores."""
+    with closing(Worker(dataset, models)) as worker, death_explained():
+        yield Pool(worker.check, worker.submit, count_slots=lambda: 1)

@@ -1,0 +1,1 @@
+"""digitlab verify: is a recorded result real?"""

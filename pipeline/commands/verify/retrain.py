@@ -1,0 +1,139 @@
+"""Train a result again through DVC, from its own code, parameters and data, in a scratch folder."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pipeline import files, params, project
+from pipeline.commands import init
+from pipeline.commands.references import Reference
+from pipeline.errors import Problem
+from pipeline.files import Files
+from pipeline.results import git, staleness
+from pipeline.results.snapshot import Snapshot
+from pipeline.tracking import tags
+
+SEARCHED_COMMITS = 200
+DVC_CONFIG = b"[core]\nno_scm = true\ncheck_update = false\n"
+
+
+def retrain(root: Path, reference: Reference, scratch: Path) -> Snapshot:
+    """Returns the scratch project, with its new result."""
+    settings = reference.result.provenance.params
+    levels_up = Path(settings["data.source"]).parts.count("..")
+    folder = scratch.joinpath(*["project"] * (1 + levels_up))  # leaves room for ../data
+    files.write(folder, _find_code(root, reference))
+    files.write(folder, {"params.yaml": files.to_json(params.nest(settings))})  # JSON is YAML
+    files.write(folder, {".dvc/config": DVC_CONFIG})
+    _place_data(root, reference, folder)
+
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("DVC_")}
+    environment |= {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
+        "DVC_ROOT": str(root),  # where a relative mirror or cache starts from
+        "DVC_SITE_CACHE_DIR": str(scratch / "site"),
+        "DVC_NO_ANALYTICS": "1",
+    }
+    command = [sys.executable, "-m", "dvc", "repro", "--no-run-cache", "evaluate"]
+    if subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL).returncode:
+        raise Problem(f"{reference.name} could not be trained again. Mend the cause shown above.")
+    return Snapshot(folder)
+
+
+def _find_code(root: Path, reference: Reference) -> Files:
+    """All the files that the training needs, but for params.yaml and the data."""
+    for snapshot in _likely_snapshots(root, reference):
+        provenance = reference.result.provenance
+        if staleness.holds(snapshot, reference.result):
+            # The same result can come from other code, such as the same with a new comment.
+            provenance = snapshot.read_result(reference.name).provenance
+        models = _find_models(snapshot, staleness.recorded_code(provenance, project.MODELS))
+        if models is None:
+            continue
+        source = snapshot.read("pipeline", "dvc.yaml")
+        if "pipeline/stages/train.py" not in source:
+            if project.holds_source(root):
+                continue
+            return _with_installed_package(models) | snapshot.read(project.PINS)
+        if not staleness.changed_package_code(snapshot, provenance):
+            plan = _training_plan(snapshot.read_yaml("dvc.yaml"))
+            pins = {project.PINS: b""} | snapshot.read(project.PINS)
+            return source | models | pins | snapshot.read(".dvcignore") | {"dvc.yaml": plan}
+    raise Problem(
+        f"{reference.name} was made from uncommitted code that no longer exists: neither the "
+        "workspace nor a recent commit has it. If DVC tracks a file in models/, run `dvc pull`. "
+        "Otherwise train again with `dvc repro`, and commit."
+    )
+
+
+def _find_models(snapshot: Snapshot, recorded: dict[str, str]) -> dict[str, bytes] | None:
+    """The recorded files of models/, if the snapshot has them all.
+
+    Git may lack large weights, or hold only a pointer to them. Those come from the workspace.
+    """
+    in_snapshot = snapshot.read(project.MODELS)
+    models = {}
+    for path, digest in recorded.items():
+        content = in_snapshot.get(path)
+        if content is None or files.sha256(content) != digest:
+            content = Snapshot(snapshot.root).read(path).get(path)
+        if content is None or files.sha256(content) != digest:
+            return None
+        models[path] = content
+    return models
+
+
+def _with_installed_package(models: dict[str, bytes]) -> dict[str, bytes]:
+    """The installed release stands in for the one that made the result, if that was another."""
+    if not models:  # in format 1, the networks were part of the package
+        models = files.read(project.TEMPLATE, project.MODELS)
+    plan = _training_plan(init.installed_plan())
+    return models | files.read(project.TEMPLATE, ".dvcignore") | {"dvc.yaml": plan}
+
+
+def _training_plan(plan: Any) -> bytes:
+    """dvc.yaml without the log stage and the user's own stages."""
+    wanted = ("package", *project.TRAINING_STAGES)
+    stages = {name: stage for name, stage in plan["stages"].items() if name in wanted}
+    return files.to_json({"stages": stages})
+
+
+def _place_data(root: Path, reference: Reference, folder: Path) -> None:
+    provenance = reference.result.provenance
+    source, digest = provenance.params["data.source"], provenance.data.source_digest
+    if staleness.source_digest(Snapshot(root), source) == digest:
+        if not Path(source).is_absolute():
+            link = Path(os.path.normpath(folder / source))
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to((root / source).resolve())
+        return
+    for snapshot in _likely_snapshots(root, reference):
+        if snapshot.commit and staleness.source_digest(snapshot, source) == digest:
+            files.write(folder, snapshot.read(source))
+            return
+    raise Problem(
+        f"The data of {reference.name} is not at hand: {source} is missing or has changed. "
+        "Restore it, with `dvc pull` if DVC tracks it."
+    )
+
+
+def _likely_snapshots(root: Path, reference: Reference) -> Iterator[Snapshot]:
+    """Where the result's code and data might be, the likeliest first."""
+    if isinstance(reference.place, Snapshot):
+        yield reference.place
+    else:
+        commit = reference.place.data.tags.get(tags.COMMIT, "")
+        if re.fullmatch("[0-9a-f]+", commit):
+            yield Snapshot(root, commit)
+    yield Snapshot(root)
+
+    paths = ["pipeline", project.MODELS]
+    source = os.path.relpath(root / reference.result.provenance.params["data.source"], root)
+    if not source.startswith(".."):
+        paths.append(source)
+    for commit in git.commits_that_changed(root, paths, SEARCHED_COMMITS):
+        yield Snapshot(root, commit)

@@ -1,0 +1,1 @@
+"""One reader for each form of data. Each returns Examples by split."""

@@ -1,0 +1,70 @@
+"""Rows of numbers as bytes from 0 to 255, and as square images."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from pipeline.data.examples import check_size
+from pipeline.errors import Problem
+from pipeline.files import Array
+
+
+def square_shape(where: str, pixels: int) -> tuple[int, int]:
+    side = round(pixels**0.5)
+    if side < 2 or side * side != pixels:
+        raise Problem(
+            f"{where}: {pixels} pixels in a row do not make a square image. Remove what is not a "
+            "pixel or the label; for other shapes, name a table's columns 1x1, 1x2, ... or give "
+            "an array its height and width."
+        )
+    return side, side
+
+
+def to_bytes(where: str, chunks: Iterable[Array], name_row: Callable[[int], str]) -> Array:
+    """Join (rows, pixels) chunks as uint8. They run from 0 to 255, or all from 0 to 1."""
+    converted, above_one_parts, has_fractions_parts = [], [], []
+    rows_done = 0
+    for chunk in chunks:
+        check_size(where, (rows_done + len(chunk), chunk.shape[1]))
+        peaks = chunk.max(axis=1)
+        in_range = (chunk.min(axis=1) >= 0) & (peaks <= 255)
+        if not in_range.all():
+            row = int(in_range.argmin())
+            raise _out_of_range(f"{where}, {name_row(rows_done + row)}", chunk[row])
+
+        up_to_one = peaks <= 1
+        unit_rows = chunk[up_to_one]
+        rounded = np.rint(chunk) if chunk.dtype.kind == "f" else chunk
+        part = rounded.astype(np.uint8)
+        part[up_to_one] = np.rint(unit_rows.astype(np.float32) * 255)
+        has_fractions = np.zeros(len(chunk), bool)
+        has_fractions[up_to_one] = ((unit_rows > 0) & (unit_rows < 1)).any(axis=1)
+
+        converted.append(part)
+        above_one_parts.append(~up_to_one)
+        has_fractions_parts.append(has_fractions)
+        rows_done += len(chunk)
+    if not rows_done:
+        raise Problem(f"{where} holds no images. Add some, or remove it.")
+
+    pixels = np.concatenate(converted)
+    above_one = np.concatenate(above_one_parts)
+    has_fractions = np.concatenate(has_fractions_parts)
+    if above_one.any() and has_fractions.any():
+        minority = min(above_one, has_fractions, key=np.count_nonzero)
+        raise Problem(
+            f"{where}, {name_row(int(minority.argmax()))}: this row's pixels are out of the "
+            "others' range, as some rows run from 0 to 1 and some above. Use one scale throughout."
+        )
+    if above_one.any():  # then rows of only 0 and 1 were on the scale of 255 too
+        pixels[~above_one] //= 255
+    return pixels
+
+
+def _out_of_range(where: str, row: Array) -> Problem:
+    column = int(((row >= 0) & (row <= 255)).argmin())
+    fault = "is missing or not a number" if np.isnan(row[column]) else f"is {row[column]:g}"
+    return Problem(
+        f"{where}: pixel {column + 1} {fault}. Pixels run from 0 to 255, or from 0 to 1. "
+        "Mend the row, or copy the file again if it was cut off."
+    )

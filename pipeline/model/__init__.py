@@ -1,1 +1,0 @@
-"""Networks and the training loop: the only importer of TensorFlow."""

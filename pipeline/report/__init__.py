@@ -1,0 +1,1 @@
+"""Tables, charts and pages. No result depends on this code."""

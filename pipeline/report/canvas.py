@@ -1,0 +1,92 @@
+"""Draw PNG pictures. Pillow finishes them all in less time than Matplotlib takes to load."""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from pipeline.files import Array
+from pipeline.report import escapes
+
+Colour = tuple[int, int, int]
+
+BLUE = (31, 105, 180)
+ORANGE = (217, 95, 2)
+TEXT = (30, 35, 40)
+MUTED = (100, 108, 118)
+GRID = (226, 229, 233)
+
+
+class Canvas:
+    """A white picture. With `zoom`, it is drawn larger and shrunk, which smooths lines."""
+
+    def __init__(self, width: int, height: int, zoom: int = 1) -> None:
+        self._image = Image.new("RGB", (width * zoom, height * zoom), "white")
+        self._pen = ImageDraw.Draw(self._image)
+        self._zoom = zoom
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        anchor: str = "lm",
+        size: int = 13,
+        colour: Colour = TEXT,
+        max_width: float = 2000,
+    ) -> None:
+        font = _font(size * self._zoom)
+        text = escapes.for_terminal(text[:200])
+        while len(text) > 2 and font.getlength(text) > max_width * self._zoom:
+            text = text[:-2] + "…"
+        self._pen.text((x * self._zoom, y * self._zoom), text, colour, font, anchor)
+
+    def title(self, text: str, x: float = 16) -> None:
+        self.text(x, 22, text, size=15)
+
+    def line(self, points: Sequence[tuple[float, float]], colour: Colour, width: float = 1) -> None:
+        scaled = [(x * self._zoom, y * self._zoom) for x, y in points]
+        self._pen.line(scaled, colour, round(width * self._zoom), "curve")
+
+    def dot(self, x: float, y: float, colour: Colour, radius: float) -> None:
+        self._pen.circle((x * self._zoom, y * self._zoom), radius * self._zoom, colour)
+
+    def paste(self, tile: Image.Image, x: int, y: int, side: int) -> None:
+        """Centre the tile in a square, with its pixels left sharp if it grows."""
+        scale = side / max(tile.size)
+        width, height = (max(1, round(length * scale)) for length in tile.size)
+        method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.HAMMING
+        left = x + (side - width) // 2
+        top = y + (side - height) // 2
+        self._image.paste(tile.resize((width, height), method), (left, top))
+        self._pen.rectangle((left, top, left + width, top + height), outline=GRID)
+
+    def to_png(self) -> bytes:
+        buffer = io.BytesIO()
+        self._image.reduce(self._zoom).save(buffer, "PNG", compress_level=3)
+        return buffer.getvalue()
+
+
+def grey_tile(image: Array) -> Image.Image:
+    return Image.fromarray(np.asarray(image, np.uint8))
+
+
+def signed_tile(values: Array) -> Image.Image:
+    """From -1 (orange) through white to 1 (blue)."""
+    colours = np.where(values[..., None] > 0, BLUE, ORANGE)
+    return Image.fromarray((255 + (colours - 255) * np.abs(values)[..., None]).astype(np.uint8))
+
+
+def faint(colour: Colour) -> Colour:
+    red, green, blue = (255 - (255 - channel) * 2 // 5 for channel in colour)
+    return red, green, blue
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's DejaVu: Pillow's own font lacks the accents that class names have."""
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size, layout_engine=ImageFont.Layout.BASIC)

@@ -1,0 +1,28 @@
+"""Keep users' text as text: in a terminal, in Markdown and in a spreadsheet."""
+
+import html
+import re
+
+
+def for_terminal(text: str) -> str:
+    """Spell out characters that would steer a terminal or break a line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def for_markdown(text: str) -> str:
+    """A plain name becomes code, which links and mentions nothing. Anything else is escaped."""
+    is_figure = re.fullmatch(r"[-+]?[\d.]*%?", text)
+    if is_figure:
+        return text
+    is_plain_name = re.fullmatch(r"\w[\w ./~^+-]*", text)
+    if is_plain_name:
+        return f"`{text}`"
+    escaped = re.sub(r"[\\`*_{}\[\]()#+!|~$@:=-]", r"\\\g<0>", for_terminal(text))
+    return html.escape(escaped, quote=False)
+
+
+def for_spreadsheet(text: str) -> str:
+    """A leading quote keeps a cell from being run as a formula."""
+    starts_a_formula = re.match(r"\s*[-=+@]|[\t\r]", text)
+    is_number = re.fullmatch(r"[-+]?\d+(\.\d+)?", text)
+    return f"'{text}" if starts_a_formula and not is_number else text

@@ -1,0 +1,72 @@
+"""What `digitlab predict` found, as a table and as a picture."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.data import pictures
+from pipeline.files import Array
+from pipeline.report import tables
+from pipeline.report.canvas import BLUE, MUTED, Canvas, grey_tile
+
+SHOWN_INPUTS = 48
+SHOWN_CLASSES = 5
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    row: int | None  # of a table, from 1
+    image: Array  # uint8, as the model sees it
+
+
+@dataclass(frozen=True)
+class Classified:
+    inputs: list[Input]
+    probabilities: Array  # (inputs, classes)
+    classes: list[str]
+
+
+def table(classified: Classified, style: str) -> str:
+    best = classified.probabilities.argmax(axis=1)
+    columns = {
+        "file": [str(item.path) for item in classified.inputs],
+        "row": [str(item.row or "") for item in classified.inputs],
+        "label": [classified.classes[label] for label in best],
+        "probability": [f"{value:.4f}" for value in classified.probabilities.max(axis=1)],
+    }
+    if not any(columns["row"]):
+        del columns["row"]
+    return tables.render(list(columns), list(zip(*columns.values(), strict=True)), style)
+
+
+def sheet(classified: Classified) -> bytes:
+    """Each input, what the model saw, and its likeliest classes, in two columns."""
+    inputs = classified.inputs[:SHOWN_INPUTS]
+    side = 112
+    cell_width, cell_height = 500, 152
+    columns, rows = min(2, len(inputs)), math.ceil(len(inputs) / 2)
+    canvas = Canvas(16 + cell_width * columns, 16 + cell_height * rows)
+
+    for position, item in enumerate(inputs):
+        row, column = divmod(position, 2)
+        x, y = 16 + column * cell_width, 36 + row * cell_height
+        if item.row:
+            title, original = f"{item.path.name}, row {item.row}", item.image
+        else:
+            title, original = item.path.name, pictures.load(item.path)
+        canvas.text(x, y - 13, title, max_width=470)
+        canvas.paste(grey_tile(original), x, y, side)
+        canvas.paste(grey_tile(item.image), x + side + 8, y, side)
+
+        probabilities = classified.probabilities[position]
+        bar_start = x + 2 * side + 90
+        for rank, label in enumerate(np.argsort(-probabilities)[:SHOWN_CLASSES]):
+            middle = y + 12 + 22 * rank
+            bar_end = bar_start + 1 + 110 * float(probabilities[label])
+            canvas.text(bar_start - 8, middle, classified.classes[label], "rm", max_width=72)
+            canvas.line([(bar_start, middle), (bar_end, middle)], BLUE, 14)
+            canvas.text(bar_end + 6, middle, f"{probabilities[label]:.0%}", size=12, colour=MUTED)
+    return canvas.to_png()

@@ -1,0 +1,90 @@
+"""The few questions that digitlab asks of Git. Names go in as arguments, never as options."""
+
+import io
+import subprocess
+from pathlib import Path
+
+
+def commit_of(root: Path, revision: str) -> str | None:
+    query = f"{revision}^{{commit}}"
+    return _text(root, "rev-parse", "--verify", "--quiet", "--end-of-options", query) or None
+
+
+def branch_of(root: Path, revision: str) -> str | None:
+    ref = _text(root, "rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", revision)
+    for prefix in ("refs/heads/", "refs/remotes/origin/"):
+        if ref.startswith(prefix):
+            return ref.removeprefix(prefix)
+    return None
+
+
+def commit_of_experiment(root: Path, name: str) -> str | None:
+    """The commit of the newest DVC experiment of this name."""
+    layout = "--format=%(objectname) %(refname:lstrip=4)"
+    listing = _text(root, "for-each-ref", "--sort=-committerdate", layout, "refs/exps/??/*/*")
+    for line in listing.splitlines():
+        commit, _, experiment = line.partition(" ")
+        if experiment == name:
+            return commit
+    return None
+
+
+def commits_that_changed(root: Path, paths: list[str], limit: int) -> list[str]:
+    """On any branch, the newest first."""
+    return _text(root, "rev-list", "--all", f"--max-count={limit}", "--", *paths).split()
+
+
+def is_repository(folder: Path) -> bool:
+    return bool(_text(folder, "rev-parse", "--git-dir"))
+
+
+def is_shallow(root: Path) -> bool:
+    return _text(root, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def is_ignored(root: Path, path: str) -> bool:
+    """Whether the workspace's rules ignore this path, which need not exist."""
+    command = ["git", "check-ignore", "--quiet", "--no-index", "--", path]
+    return subprocess.run(command, cwd=root, capture_output=True).returncode == 0
+
+
+def ignored_files(root: Path, path: str) -> list[str]:
+    """The workspace's files at or below this path that Git ignores."""
+    listing = _text(
+        root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", path
+    )
+    return listing.split("\0")[:-1]
+
+
+def read(root: Path, commit: str, *paths: str) -> dict[str, bytes]:
+    """The regular files at or below these paths, relative to `root`."""
+    object_ids = {}
+    for entry in _run(root, "ls-tree", "-r", "-z", commit, "--", *paths).split(b"\0")[:-1]:
+        details, name = entry.split(b"\t", 1)
+        mode, _, object_id = details.split()
+        if mode.startswith(b"100"):  # neither a link nor a submodule
+            object_ids[name.decode(errors="surrogateescape")] = object_id
+    if not object_ids:
+        return {}
+
+    # Git answers each id with "ID blob SIZE", the content and a newline, or with "ID missing".
+    request = b"".join(object_id + b"\n" for object_id in object_ids.values())
+    answers = io.BytesIO(_run(root, "cat-file", "--batch", stdin=request))
+    content = {}
+    for path in object_ids:
+        header = answers.readline().split()
+        if len(header) == 3:
+            content[path] = answers.read(int(header[2]))
+            answers.readline()
+    return content
+
+
+def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Git's output, or nothing if it fails: no repository and no such revision look alike."""
+    command = ["git", "--literal-pathspecs", "--no-optional-locks", *arguments]
+    process = subprocess.run(command, cwd=root, input=stdin, capture_output=True)
+    return b"" if process.returncode else process.stdout
+
+
+def _text(root: Path, *arguments: str) -> str:
+    return _run(root, *arguments).decode(errors="replace").strip()

@@ -1,0 +1,167 @@
+"""What one recipe produced: the files of results/, which are all that a review needs."""
+
+import io
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from pipeline import files
+from pipeline.data.dataset import SCORED
+from pipeline.errors import Damaged, Problem
+from pipeline.files import Array, Files
+from pipeline.training import model_folder
+from pipeline.training.output import CURVE_FIELDS, CURVE_POINT
+from pipeline.training.provenance import Provenance, training_libraries
+from pipeline.verdict.predictions import Predictions
+
+FORMAT = 2
+RECORD = "result.json"
+METRICS = "metrics.json"
+CLASSES = "classes.json"
+CURVES = "curves.csv"
+
+
+@dataclass(frozen=True)
+class Result:
+    provenance: Provenance
+    model_sha256: str
+    weights: dict[int, str]  # by seed: the SHA-256 of its weights
+    losses: dict[str, list[float]]  # by split: one for each seed
+    files: Files  # all of results/, the record included
+    format: int = FORMAT
+
+    @classmethod
+    def open(cls, content: Files, where: str) -> Self:
+        """Read any released format, and check each file against the record."""
+        remedy = "Restore it from Git, or make it again with `dvc repro`."
+        try:
+            fields = json.loads(content[RECORD])
+            if fields["format"] > FORMAT:
+                raise Problem(
+                    f"The result in {where} has format {fields['format']}, and this digitlab "
+                    f"reads up to format {FORMAT}. Upgrade digitlab."
+                )
+            made_from = {key: fields[key] for key in Provenance.model_fields if key in fields}
+            digests = dict(fields["files"])
+            result = cls(
+                provenance=Provenance.model_validate_json(json.dumps(made_from)),
+                model_sha256=fields["model_sha256"],
+                weights=TypeAdapter(dict[int, str]).validate_python(fields["weights"]),
+                losses=TypeAdapter(dict[str, list[float]]).validate_python(fields["losses"]),
+                files={name: content[name] for name in (*digests, RECORD) if name in content},
+                format=fields["format"],
+            )
+        except (ValueError, KeyError, TypeError) as error:
+            raise Damaged(f"results/{RECORD} in {where} is missing or damaged. {remedy}") from error
+        for name, digest in digests.items():
+            if name not in content:
+                raise Damaged(f"results/{name} in {where} is missing. {remedy}")
+            if files.sha256(content[name]) != digest:
+                raise Damaged(f"results/{name} in {where} was edited or damaged. {remedy}")
+        return result
+
+    def with_files(self, added: Files) -> Self:
+        """The result with these files too, and a record that lists them all."""
+        content = {**self.files, **added}
+        content.pop(RECORD, None)
+        record = {
+            "format": self.format,
+            **self.provenance.model_dump(),
+            "model_sha256": self.model_sha256,
+            "weights": self.weights,
+            "losses": self.losses,
+            "files": files.digests(content),
+        }
+        return replace(self, files={**content, RECORD: files.to_json(record)})
+
+    @property
+    def fingerprint(self) -> str:
+        """The result's identity: its parameters, data, weights and predictions.
+
+        Code and environment are left out, so a retraining that ends the same is the same result.
+        """
+        if self.format == 1:  # its MLflow runs are tagged with this
+            return files.sha256(self.files[RECORD])
+        data = self.provenance.data
+        identity = {
+            "params": self.provenance.params,
+            "data": [data.digest, data.classes],
+            "weights": self.weights,
+            "predictions": [files.sha256(self.files[predictions_file(s)]) for s in SCORED],
+        }
+        return files.sha256(json.dumps(identity, sort_keys=True).encode())
+
+    @property
+    def name(self) -> str:
+        return run_name(self.provenance.params, self.fingerprint)
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(self.weights)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        metrics: dict[str, float] = json.loads(self.files[METRICS])
+        return metrics
+
+    @property
+    def curves(self) -> Array:
+        """CURVE_POINT (seeds, points)"""
+        columns = range(1, 1 + len(CURVE_FIELDS))  # those after the seed
+        points = self._read_csv(CURVES, dtype=CURVE_POINT, usecols=columns)
+        return points.reshape(len(self.seeds), -1)
+
+    def predictions(self, split: str) -> Predictions:
+        table = self._read_csv(predictions_file(split), dtype=np.int32, ndmin=2)
+        dtype = np.min_scalar_type(len(self.provenance.data.classes))
+        labels, predicted = table[:, 1].astype(dtype), table[:, 2:].T.astype(dtype, order="C")
+        return Predictions(self.seeds, predicted, labels)
+
+    def owns(self, model: Files) -> bool:
+        return model_folder.digest(model) == self.model_sha256
+
+    def _read_csv(self, name: str, **options: Any) -> Array:
+        return np.loadtxt(io.BytesIO(self.files[name]), delimiter=",", skiprows=1, **options)
+
+
+def predictions_file(split: str) -> str:
+    return f"{split}_predictions.csv"
+
+
+def predictions_to_csv(predictions: Predictions) -> bytes:
+    header = ["example", "label", *(f"seed_{seed}" for seed in predictions.seeds)]
+    examples = np.arange(len(predictions.labels))
+    table = np.column_stack([examples, predictions.labels, predictions.predicted.T])
+    # One format string for the whole table is several times as fast as np.savetxt.
+    row_format = ",".join(["%d"] * len(header)) + "\n"
+    body = (row_format * len(table)) % tuple(table.ravel().tolist())
+    return f"{','.join(header)}\n{body}".encode()
+
+
+def curves_to_csv(curves: dict[int, Array]) -> bytes:
+    """From each seed's curve."""
+    lines = [",".join(["seed", *CURVE_FIELDS])]
+    for seed, curve in curves.items():
+        for step, *scores in curve.tolist():
+            lines.append(",".join([str(seed), str(step), *(f"{score:.5f}" for score in scores)]))
+    return "\n".join([*lines, ""]).encode()
+
+
+def run_name(params: dict[str, Any], digest: str) -> str:
+    rate, batch_size = params["train.learning_rate"], params["train.batch_size"]
+    return f"{params['model.name']}-lr{rate:g}-b{batch_size}-{digest[:6]}"
+
+
+def trial_key(provenance: Provenance) -> str:
+    """A digest of all that makes a result stale. A sweep can know it before training."""
+    return files.combine(
+        {
+            **{key: repr(value) for key, value in provenance.params.items()},
+            **provenance.code,
+            **training_libraries(provenance.environment),
+            "source": provenance.data.source_digest,
+        }
+    )

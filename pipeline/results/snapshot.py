@@ -1,0 +1,63 @@
+"""The project's files, in the workspace or at a commit."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline import files, params, project
+from pipeline.errors import Problem
+from pipeline.files import Files
+from pipeline.results import git
+from pipeline.results.result import Result
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    root: Path
+    commit: str | None = None  # None for the workspace
+
+    def read(self, *paths: str) -> dict[str, bytes]:
+        """The files at or below these paths."""
+        if self.commit:
+            return git.read(self.root, self.commit, *paths)
+        return files.read(self.root, *paths)
+
+    def read_yaml(self, name: str) -> Any:
+        """None if there is no such file."""
+        return params.read_yaml(self.read(name).get(name, b""), name)
+
+    def read_result(self, where: str) -> Result:
+        """`where` names this snapshot in messages."""
+        content = self.read(project.RESULTS)
+        if not content:
+            remedy = "there, and commit dvc.lock and results/" if self.commit else "first"
+            raise Problem(f"There is no result in {where}. Run `dvc repro` {remedy}.")
+        prefix = f"{project.RESULTS}/"
+        return Result.open({path.removeprefix(prefix): content[path] for path in content}, where)
+
+    def read_model(self) -> Files | None:
+        """What lies in outputs/model. For a commit, that needs DVC's cache or remote."""
+        if self.commit:
+            return _read_from_dvc(self.root, self.commit)
+        return files.read(self.root / project.MODEL) or None
+
+
+def _read_from_dvc(root: Path, commit: str) -> Files | None:
+    configs = files.read(root / ".dvc", "config", "config.local")
+    has_remote = any(b"remote" in config for config in configs.values())
+    has_run_here = (root / ".dvc" / "tmp").exists()
+    if not has_remote and not has_run_here:
+        return None
+
+    from dvc.repo import Repo
+
+    logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    with files.scratch_copy({}) as scratch:
+        try:
+            # Not `DVCFileSystem(rev=...)`, which misses a project in a Git sub-folder.
+            with Repo(str(root)) as repo, repo.switch(commit):
+                repo.dvcfs.get(f"/{project.MODEL}", str(scratch / "model"), recursive=True)
+        except Exception:  # the cache and each kind of remote have their own errors for "not here"
+            return None
+        return files.read(scratch / "model") or None

@@ -1,1 +1,0 @@
-"""References, statistics, reports and verification."""

@@ -1,1 +1,0 @@
-"""Train a grid of settings, here or on a Ray cluster, and rank it."""

@@ -1,0 +1,84 @@
+"""Find MLflow runs, and read their results and models back."""
+
+import re
+from typing import Any
+
+from mlflow.entities import Run
+
+from pipeline import files
+from pipeline.errors import Damaged, Problem
+from pipeline.files import Files
+from pipeline.results.result import Result
+from pipeline.tracking import tags
+from pipeline.tracking.store import Store
+
+
+def is_finished(run: Run) -> bool:
+    return bool(run.info.status == "FINISHED")
+
+
+def runs_of_result(store: Store, result: Result) -> list[Run]:
+    return list(store.search(f"tags.`{tags.FINGERPRINT}` = '{result.fingerprint}'"))
+
+
+def runs_of_trial(store: Store, trial_key: str) -> list[Run]:
+    return list(store.search(f"tags.`{tags.TRIAL}` LIKE '%{trial_key}%'"))
+
+
+def run_named(store: Store, name: str) -> Run | None:
+    """The run with this id or name, in any experiment."""
+    experiments = [experiment.experiment_id for experiment in store.client.search_experiments()]
+    if re.fullmatch("[0-9a-f]{32}", name):
+        runs = list(store.search(f"attributes.run_id = '{name}'", experiments))
+    else:
+        # Filters have no escapes, so anything unusual becomes a wildcard.
+        pattern = re.sub(r"[^A-Za-z0-9.-]", "_", name)
+        similar = store.search(f"attributes.run_name LIKE '{pattern}'", experiments)
+        runs = [run for run in similar if run.info.run_name == name]
+
+    if any(map(is_finished, runs)):
+        runs = [run for run in runs if is_finished(run)]
+    if len({run.data.tags.get(tags.FINGERPRINT) for run in runs}) > 1:
+        ids = ", ".join(run.info.run_id for run in runs)
+        raise Problem(f"Several MLflow runs are named {name}. Give one of their ids: {ids}.")
+    return runs[0] if runs else None
+
+
+def read_result(run: Run) -> Result:
+    where = f"MLflow run {run.info.run_name}"
+    if not is_finished(run) or tags.FINGERPRINT not in run.data.tags:
+        raise Problem(f"{where} holds no finished digitlab result. `digitlab runs` lists those.")
+    try:
+        return Result.open(_download(run.info.artifact_uri), where)
+    except Damaged as error:
+        raise Damaged(
+            f"The files of {where} are missing or damaged. "
+            "`digitlab log REF`, with a revision that holds its result, puts them back."
+        ) from error
+
+
+def read_model(store: Store, run: Run) -> Files | None:
+    model = logged_model(store, run)
+    if model is None:
+        return None
+    return _download(model.artifact_location) or None
+
+
+def logged_model(store: Store, run: Run) -> Any:
+    """MLflow's entry for the run's model, or None."""
+    for output in run.outputs.model_outputs if run.outputs else []:
+        model = store.get_or_none(store.client.get_logged_model, output.model_id)
+        if model:
+            return model
+    return None
+
+
+def _download(uri: str) -> Files:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    repository = get_artifact_repository(uri)
+    if not repository.list_artifacts():
+        return {}
+    with files.scratch_copy({}) as folder:
+        repository.download_artifacts("", str(folder))
+        return files.read(folder)

@@ -1,0 +1,60 @@
+"""The tags by which a run is found, and that tie it to Git, DVC and sweeps."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pipeline.results import git, staleness
+from pipeline.results.result import Result
+from pipeline.results.snapshot import Snapshot
+
+FINGERPRINT = "digitlab.fingerprint"
+TRIAL = "digitlab.trial"
+FAILURE = "digitlab.failure"
+COMMIT = "git.commit"
+BRANCH = "git.branch"
+DIRTY = "git.dirty"  # "true" if the commit does not hold the run's result
+EXPERIMENT = "dvc.experiment"
+SWEEP = "sweep"
+
+# A run can stand for many of each: these tags list the newest, with spaces between.
+LIST_TAGS = (SWEEP, TRIAL)
+MAX_LISTED = 50
+
+
+def of_commit(commit: str | None, branch: str | None, dirty: bool) -> dict[str, str]:
+    # MLflow's own tags fill its run page, but its comparison page hides them.
+    tags = {DIRTY: str(dirty).lower()}
+    if commit:
+        tags[COMMIT] = tags["mlflow.source.git.commit"] = commit
+    if branch:
+        tags[BRANCH] = tags["mlflow.source.git.branch"] = branch
+    return tags
+
+
+def of_workspace(root: Path, result: Result | None, base: str | None = None) -> dict[str, str]:
+    """A result is usually logged before it is committed, so HEAD is the commit before it."""
+    commit = base or git.commit_of(root, "HEAD")
+    is_committed = commit and result and staleness.holds(Snapshot(root, commit), result)
+    return of_commit(commit, git.branch_of(root, "HEAD"), dirty=not is_committed)
+
+
+def holding_commit(tags: Mapping[str, str]) -> str | None:
+    """The commit that holds a run's result, if one is known."""
+    return tags.get(COMMIT) if tags.get(DIRTY) == "false" else None
+
+
+def to_update(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    """What a run that is logged again should gain. It keeps the first commit that holds it."""
+    gains_its_commit = holding_commit(new) and not holding_commit(old)
+    updates = {}
+    for key, value in new.items():
+        if "git." in key:
+            if gains_its_commit:
+                updates[key] = value
+        elif key in LIST_TAGS:
+            listed = old.get(key, "").split()
+            if value not in listed:
+                updates[key] = " ".join([*listed, value][-MAX_LISTED:])
+        elif key not in old:
+            updates[key] = value
+    return updates

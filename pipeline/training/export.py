@@ -1,0 +1,118 @@
+"""Save a trained model so that it loads without digitlab or the user's code, and load it again.
+
+A model of Keras's own layers becomes a .keras file. Any other becomes a TensorFlow SavedModel,
+which holds the traced graph: `mlflow.keras.load_model` has no way to import a custom layer.
+"""
+
+import io
+import re
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pipeline import files
+from pipeline.data.dataset import Dataset, DatasetInfo
+from pipeline.errors import Problem
+from pipeline.files import Array, Files
+from pipeline.training import device, model_folder, network, saved_model
+from pipeline.training.fitting import batch_slices
+from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
+
+PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+CHECKED_EXAMPLES = 16
+
+
+def check_can_be_saved(predict: Any, model_file: str) -> None:
+    """Refuse before training what would not work once it is saved."""
+    for node in device.graph_nodes(predict):
+        if node.op in PYTHON_OPS:
+            raise Problem(
+                f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
+                "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
+            )
+
+
+def save(model: Any, dataset: Dataset, model_file: str) -> Files:
+    """The model's folder. It takes rows of pixels, from 0 to 255."""
+    rows = dataset.images["train"][:CHECKED_EXAMPLES]
+    saved = None
+    if network.stock_config(model):
+        saved = _as_keras_file(model, dataset.info, rows)
+    if saved is None:
+        saved = _as_saved_model(model, dataset.info)
+    return model_folder.assemble(saved, dataset.info, rows[:1])
+
+
+def classify(folder: Files, rows: Array) -> Array:
+    """Load the folder's model, and return its (rows, classes) probabilities."""
+    with files.scratch_copy(folder) as path:
+        if KERAS_FILE in folder:
+            model = keras.saving.load_model(path / KERAS_FILE, compile=False)
+        else:
+            model = tf.saved_model.load(str(path / SAVED_MODEL))
+    batches = batch_slices(len(rows), values_an_example=rows.shape[1])
+    return np.concatenate([model(rows[batch].astype("float32")) for batch in batches])
+
+
+def _as_keras_file(model: Any, info: DatasetInfo, rows: Array) -> Files | None:
+    """None if the file does not give the model's answers, as when an activation is custom."""
+    pixels = keras.Input((info.pixels,), name="pixels")
+    x = _to_images(pixels, info)
+    for layer in model.layers if isinstance(model, keras.Sequential) else [model]:
+        x = layer(x, training=False)  # some random layers would default to training
+    served = keras.Model(pixels, x, name="digitlab")
+    saved = {KERAS_FILE: _keras_archive(served)}
+    try:
+        answers = classify(saved, rows)
+    except (TypeError, ValueError):
+        return None
+    return saved if np.allclose(answers, served(rows.astype("float32")), atol=1e-5) else None
+
+
+def _as_saved_model(model: Any, info: DatasetInfo) -> Files:
+    def serve(pixels: Any) -> Any:
+        probabilities = model(_to_images(pixels, info), training=False)
+        return tf.cast(probabilities, tf.float32)
+
+    content = saved_model.save(serve, info.pixels, model)
+    return {f"{SAVED_MODEL}/{name}": value for name, value in content.items()}
+
+
+def _to_images(pixels: Any, info: DatasetInfo) -> Any:
+    """From rows of 0 to 255 to the images, of 0 to 1, that the model was trained on.
+
+    A row that already runs from 0 to 1 would look blank, so it is first multiplied by 255.
+    """
+    layers = keras.layers
+
+    def named(name: str) -> dict[str, str]:
+        return {"name": f"digitlab_{name}", "dtype": "float32"}
+
+    column = layers.Reshape((info.pixels, 1), **named("column"))(pixels)
+    peak = layers.GlobalMaxPooling1D(**named("peak"))(column)
+    is_bright = layers.ReLU(threshold=1.5, max_value=1, **named("is_bright"))(peak)
+    factor = layers.Rescaling(-254, offset=255, **named("factor"))(is_bright)
+    pixels = layers.Multiply(**named("to_255"))([pixels, factor])
+    pixels = layers.Rescaling(1 / 255, **named("to_1"))(pixels)
+    return layers.Reshape(info.input_shape, **named("images"))(pixels)
+
+
+def _keras_archive(model: Any) -> bytes:
+    """The .keras file, less its dates and memory addresses."""
+    varying = rb', "(date_saved": "[^"]*"|shared_object_id": \d+)'
+    buffer = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "model.keras")
+        model.save(path)
+        with zipfile.ZipFile(path) as saved, zipfile.ZipFile(buffer, "w") as archive:
+            for name in sorted(saved.namelist()):
+                content = saved.read(name)
+                if name.endswith(".json"):
+                    content = re.sub(varying, b"", content)
+                archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()

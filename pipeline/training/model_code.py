@@ -1,0 +1,151 @@
+"""Run the project's own code in models/, and report its errors at the user's own line."""
+
+import importlib
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pipeline import files, params, project
+from pipeline.errors import Problem
+from pipeline.files import Files
+
+SIGNATURE = "def build(shape, classes)"
+MEND_REMEDY = "Mend the model, or its arguments under `model` in params.yaml."
+MAX_CAUSE_LENGTH = 600
+
+
+def read(root: Path) -> Files:
+    """Everything under models/, by its path in the project."""
+    content = files.read(root, project.MODELS)
+    if not content:
+        raise Problem(
+            "This project has no models/ folder. Restore it from Git or, if the project is from "
+            "an earlier release, run `digitlab init --upgrade .`"
+        )
+    return content
+
+
+def check_name(model: params.Model, content: Files) -> None:
+    paths = [PurePosixPath(name) for name in content]
+    choices = [path.stem for path in paths if path.suffix == ".py" and len(path.parts) == 2]
+    choices = [name for name in choices if "." not in name and not name.startswith("_")]
+    if model.name not in choices:
+        raise Problem(
+            f"model.name is {model.name!r}, but there is no {model.file}. "
+            f"Add that file, or choose from: {', '.join(choices)}."
+        )
+
+
+@dataclass(frozen=True)
+class ModelCode:
+    """A private copy of models/, which an edit during training cannot reach."""
+
+    root: Path  # holds models/, and nothing else
+
+    def import_build(self, model: params.Model) -> Callable[..., Any]:
+        """The model's `build`, with its arguments from params.yaml filled in.
+
+        The file is run afresh, so that no seed sees what an earlier one left in its globals.
+        """
+        self.forget_modules()
+        build = getattr(importlib.import_module(f"{project.MODELS}.{model.name}"), "build", None)
+        if not callable(build):
+            raise Problem(f"{model.file} has no function `build`. Add one: {SIGNATURE}.")
+        _check_arguments(build, model)
+        return partial(build, **model.arguments)
+
+    def forget_modules(self) -> None:
+        names = {path.stem for path in (self.root / project.MODELS).iterdir()}
+        for name, module in list(sys.modules.items()):
+            top = name.partition(".")[0]
+            is_sibling = top in names and str(self.root) in repr(module)
+            if top == project.MODELS or is_sibling:
+                del sys.modules[name]
+
+    @contextmanager
+    def errors_explained(self, model: params.Model) -> Iterator[None]:
+        """Turn what the user's code raises, or what Keras raises about it, into a Problem."""
+        try:
+            yield
+        except Problem:
+            raise
+        except Exception as error:
+            raise Problem(self._explain(error, model)) from error
+
+    def _explain(self, error: Exception, model: params.Model) -> str:
+        frames = traceback.extract_tb(error.__traceback__)
+        cause = str(error)
+        if isinstance(error, SyntaxError) and error.filename:
+            frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+            cause = error.msg
+
+        lines = [f"{model.file} could not be run."]
+        for frame in frames:
+            if Path(frame.filename).is_relative_to(self.root):
+                lines.append(f"  {frame.filename}, line {frame.lineno}: {frame.line}")
+        lines.append(f"{type(error).__name__}: {_plain(cause)}")
+        if isinstance(error, FileNotFoundError):
+            lines.append("Keep each file that the model reads under models/.")
+        elif isinstance(error, ModuleNotFoundError):
+            lines.append("Install that library or, if it is your own code, move it into models/.")
+        else:
+            lines.append(MEND_REMEDY)
+        return "\n".join(lines).replace(f"{self.root}/", "")
+
+
+@contextmanager
+def importable(content: Files) -> Iterator[ModelCode]:
+    """Let models/ be imported, and read by relative paths, as from the top of a project.
+
+    The rest of the project is out of reach, since a result does not record it.
+    """
+    search_path = list(sys.path)
+    libraries = [entry for entry in search_path if Path(entry).resolve() != Path.cwd()]
+    with files.scratch_copy({f"{project.MODELS}/__init__.py": b"", **content}) as root, chdir(root):
+        code = ModelCode(root)
+        sys.path[:] = [str(root), *libraries, str(root / project.MODELS)]
+        try:
+            yield code
+        finally:
+            code.forget_modules()
+            sys.path[:] = search_path
+
+
+def _check_arguments(build: Callable[..., Any], model: params.Model) -> None:
+    signature = inspect.signature(build)
+    try:
+        data_arguments = signature.bind_partial("shape", "classes").arguments
+    except TypeError as error:
+        raise Problem(f"In {model.file}, `build` should start as: {SIGNATURE}.") from error
+
+    parameters = signature.parameters.values()
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    options = {
+        parameter.name: parameter
+        for parameter in parameters
+        if parameter.name not in data_arguments
+        and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+    for key in model.arguments:
+        if key in data_arguments:
+            raise Problem(f"model.{key} cannot be set, because it follows the data. Remove it.")
+        if key not in options and not takes_any:
+            message = params.unknown_key(f"model.{key}", ["name", *options])
+            raise Problem(f"{message} They come from `build` in {model.file}.")
+    for key, option in options.items():
+        if option.default is option.empty and key not in model.arguments:
+            raise Problem(f"model.{key} is missing, and {model.file} needs it. Add it.")
+
+
+def _plain(cause: str) -> str:
+    """A message of Keras's, without its colour codes, blank lines and list of arguments."""
+    cause = re.sub(r"\x1b\[\d+m", "", cause).partition("Arguments received by")[0]
+    cause = "\n".join(line for line in cause.splitlines() if line.strip())
+    return cause[:MAX_CAUSE_LENGTH]

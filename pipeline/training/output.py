@@ -1,0 +1,73 @@
+"""What training one seed produces, and its files. Reading them needs no TensorFlow."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pipeline import files, project
+from pipeline.data.dataset import SCORED
+from pipeline.files import Array, Files
+from pipeline.training.provenance import Provenance
+
+CURVE_SCORES = ("train_loss", "validation_loss", "validation_accuracy")
+CURVE_FIELDS = ("step", *CURVE_SCORES)
+CURVE_POINT = np.dtype([("step", np.int64), *((name, np.float64) for name in CURVE_SCORES)])
+
+
+@dataclass(frozen=True)
+class TrainOutput:
+    """It grows with the examples, and not with the classes: no score for each class is kept."""
+
+    seed: int
+    environment: dict[str, str]  # of the machine that trained it
+    weights_sha256: str
+    curve: Array  # CURVE_POINT (points,)
+    losses: dict[str, float]  # by split
+    predicted: dict[str, Array]  # by split: class numbers, (examples,)
+
+    # Only the first seed, whose model is kept, has these.
+    test_confidence: Array = field(default_factory=lambda: np.empty(0))  # in each prediction
+    first_kernel: Array = field(default_factory=lambda: np.empty(0))
+    model: Files = field(default_factory=dict)
+
+
+def save(root: Path, provenance: Provenance, outputs: list[TrainOutput]) -> None:
+    kept = outputs[0]
+    arrays = {split: np.stack([output.predicted[split] for output in outputs]) for split in SCORED}
+    arrays["curves"] = np.stack([output.curve for output in outputs])
+    arrays["test_confidence"] = kept.test_confidence
+    arrays["first_kernel"] = kept.first_kernel
+    seeds = [
+        {"seed": output.seed, "weights_sha256": output.weights_sha256, "losses": output.losses}
+        for output in outputs
+    ]
+    content = {f"{name}.npy": files.to_npy(array) for name, array in arrays.items()}
+    content["seeds.json"] = files.to_json({"environment": kept.environment, "seeds": seeds})
+    content["provenance.json"] = files.to_json(provenance.model_dump())
+    files.write(root / project.MODEL, kept.model)
+    files.write(root / project.SEEDS, content)
+
+
+def load(root: Path) -> tuple[Provenance, list[TrainOutput]]:
+    folder = root / project.SEEDS
+    provenance = Provenance.model_validate_json((folder / "provenance.json").read_bytes())
+    listing = json.loads((folder / "seeds.json").read_bytes())
+    arrays = {path.stem: np.load(path) for path in folder.glob("*.npy")}
+    kept_only = {
+        "test_confidence": arrays["test_confidence"],
+        "first_kernel": arrays["first_kernel"],
+        "model": files.read(root / project.MODEL),
+    }
+    outputs = [
+        TrainOutput(
+            environment=listing["environment"],
+            curve=arrays["curves"][position],
+            predicted={split: arrays[split][position] for split in SCORED},
+            **fields,
+            **(kept_only if position == 0 else {}),
+        )
+        for position, fields in enumerate(listing["seeds"])
+    ]
+    return provenance, outputs

@@ -1,0 +1,84 @@
+"""Load TensorFlow quickly and quietly, set up to give the same bits on any number of cores."""
+
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from pipeline import imports
+from pipeline.training import resources
+
+
+@cache
+def load_tensorflow(threads: int, /) -> None:
+    """Start TensorFlow with this many threads for each seed. A process can do so only once."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # errors reach us as exceptions
+    os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"  # each CPU device has threads of its own
+    if onednn_setting() != "default":
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = onednn_setting()
+
+    with (
+        _stderr_held(),
+        _lazy_symbols(),
+        imports.collector_paused(),
+        imports.blocked(*imports.UNUSED_BY_KERAS),
+    ):
+        import keras  # noqa: F401
+        import tensorflow as tf
+
+        gpus = tf.config.list_physical_devices("GPU")
+
+    for gpu in gpus:
+        tf.config.experimental.set_memory_growth(gpu, True)
+    tf.config.experimental.enable_op_determinism()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+    # Bits follow the number of threads within an op, and not how many ops run at once.
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf.config.threading.set_inter_op_parallelism_threads(resources.cores())
+    if threads > 1:
+        # Seeds that run at once each get a CPU device, so that they do not share those threads.
+        device = tf.config.LogicalDeviceConfiguration()
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [device] * resources.seed_slots(threads))
+
+
+def onednn_setting() -> str:
+    """oneDNN is the faster path on x86, where TensorFlow turns it on for some processors only."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if is_x86 else "default")
+
+
+@contextmanager
+def _stderr_held() -> Iterator[None]:
+    """TensorFlow's C++ start-up notes ignore every log setting. Show them only on a failure."""
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(stderr, held.read())
+            raise
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+@contextmanager
+def _lazy_symbols() -> Iterator[None]:
+    """A tenth of TensorFlow's import goes to binding symbols that are never used."""
+    if sys.platform == "win32":
+        yield
+        return
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(os.RTLD_LAZY)
+    try:
+        yield
+    finally:
+        sys.setdlopenflags(flags)

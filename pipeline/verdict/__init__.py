@@ -1,0 +1,1 @@
+"""Is one set of predictions better than another? Arrays in, numbers out: NumPy and SciPy only."""

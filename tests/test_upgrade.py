@@ -1,0 +1,171 @@
+"""What users stored with an earlier release, in real projects made by that release's code."""
+
+import io
+import json
+import shutil
+import sys
+import tarfile
+
+import pandas as pd
+import pytest
+
+from pipeline import files, params
+from pipeline.errors import Damaged, Problem
+from pipeline.results.result import FORMAT, Result
+from pipeline.training import export
+from tests import forms
+from tests.conftest import need
+from tests.sandbox import PARTS, REPOSITORY, Project, blobs
+
+FORMAT_1 = "04b04b7"
+FIXTURE = REPOSITORY / "tests" / "fixtures" / "format-1"
+
+CUSTOM_NETWORK = """
+
+class Double(layers.Layer):
+    def call(self, x):
+        return 2 * x
+
+
+def custom(shape, classes):
+    return [Double(), *softmax(shape, classes)]
+"""
+
+
+def test_a_format_1_result_opens_whole():
+    content = files.read(FIXTURE / "results")
+    result = Result.open(content, "the fixture")
+    assert result.provenance.params["train.steps"] == 100
+    assert result.curves.shape == (3, 10)
+    assert result.fingerprint == files.sha256(content["result.json"])
+    assert result.predictions("test").correct.mean() == pytest.approx(
+        result.metrics["test_accuracy_mean"], abs=1e-6
+    )
+
+
+def test_a_format_1_model_and_its_parameters_open():
+    result = Result.open(files.read(FIXTURE / "results"), "the fixture")
+    model = files.read(FIXTURE / "model")
+    images, labels = blobs(60, seed=1)
+    predicted = export.classify(model, images.reshape(60, -1)).argmax(axis=1)
+    assert result.owns(model)
+    assert (predicted == labels).mean() == pytest.approx(result.metrics["test_accuracy"], abs=1e-6)
+    assert result.provenance.params.items() <= params.load(FIXTURE).flat().items()
+
+
+def test_a_newer_format_and_a_damaged_file_are_refused():
+    content = files.read(FIXTURE / "results")
+    with pytest.raises(Problem, match=f"has format {FORMAT + 1}.*Upgrade digitlab"):
+        Result.open(content | {"result.json": files.to_json({"format": FORMAT + 1})}, "here")
+    for name in content:
+        with pytest.raises(Damaged, match=f"{name} in here.*dvc repro"):
+            Result.open(content | {name: content[name][:-20]}, "here")
+
+
+@pytest.fixture
+def old_source(tmp_path):
+    repository, archive = Project(REPOSITORY), tmp_path / "old.tar"
+    archived = repository.run("git", "archive", "--output", archive, FORMAT_1, status=None)
+    need(archived.returncode == 0, f"this checkout lacks commit {FORMAT_1}")
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path / "old", filter="data")
+    return tmp_path / "old"
+
+
+def old_digitlab(project, *arguments):
+    return project.run(sys.executable, "-m", "pipeline", *arguments)
+
+
+def train_and_promote(project):
+    project.use_blobs()
+    project.repro()
+    old_digitlab(project, "promote")
+    assert project.json("results/result.json")["format"] == 1
+    return project.commit()
+
+
+def check_all_still_works(project, old_commit, tmp_path):
+    """After an upgrade, and before the first `dvc repro` with the new release."""
+    (old_run,) = project.runs()
+    old_accuracy = project.json("results/metrics.json")["test_accuracy"]
+    assert "stale" in project.refuses("compare", old_commit)
+    project.repro()
+    assert project.json("results/result.json")["format"] == FORMAT
+    project.commit()
+
+    for ref in (old_commit, old_run["id"], "champion"):
+        report = json.loads(project.digitlab("compare", ref, "--format", "json").stdout)
+        assert (report["difference"], report["changed"]["params"]) == (0, {})
+    assert project.digitlab("log", old_commit).stdout.startswith(old_run["id"])
+    assert old_run["name"] in project.digitlab("runs").stdout
+
+    images, labels = blobs(600, seed=1)
+    forms.frame(images, labels).iloc[:, 1:].to_csv(tmp_path / "rows.csv", index=False)
+    for ref in (old_commit, "champion"):
+        done = project.digitlab("predict", tmp_path / "rows.csv", "--model", ref, "--format", "csv")
+        predicted = pd.read_csv(io.StringIO(done.stdout))["label"]
+        assert (predicted == labels).mean() == pytest.approx(old_accuracy, abs=1e-6)
+    assert "version 2" in project.digitlab("promote").stdout
+    assert "version 1" in project.digitlab("promote", old_commit).stdout
+
+
+def merge_this_release(project):
+    shutil.rmtree(project.root / "pipeline")
+    for part in set(PARTS) - {"params.yaml"}:
+        if (REPOSITORY / part).is_dir():
+            shutil.copytree(REPOSITORY / part, project.root / part, dirs_exist_ok=True)
+        else:
+            shutil.copy(REPOSITORY / part, project.root / part)
+
+
+def test_a_clone_of_format_1(old_source, tmp_path):
+    project = Project(old_source)
+    project.run("git", "init", "--quiet", "--initial-branch=main")
+    old_commit = train_and_promote(project)
+    assert "merging the new release" in project.refuses("init", "--upgrade", ".")
+    merge_this_release(project)
+    check_all_still_works(project, old_commit, tmp_path)
+    assert "identical bits" in project.digitlab("verify", old_commit).stdout
+
+
+def test_a_project_from_the_init_of_format_1(old_source, tmp_path):
+    old_digitlab(Project(old_source), "init", tmp_path / "team")
+    project = Project(tmp_path / "team", {"PYTHONPATH": old_source})
+    own_stage = "  # Ours.\n  notes:\n    cmd: echo done > notes.txt\n    outs: [notes.txt]\n"
+    project.edit("dvc.yaml", "stages:\n", f"stages:\n{own_stage}")
+    project.append("recipes/cnn.yaml", "# Ours.\n")
+    project.append(".gitignore", "/ours\n")
+    old_commit = train_and_promote(project)
+    own_params = (project.root / "params.yaml").read_bytes()
+
+    project.env = {}  # the new release is installed
+    assert "digitlab init --upgrade" in project.repro(status=255).stderr
+    assert "models/softmax.py" in project.digitlab("init", "--upgrade", ".").stdout
+    assert "already up to date" in project.digitlab("init", "--upgrade", ".").stderr
+    assert (project.root / "params.yaml").read_bytes() == own_params
+    assert own_stage in (project.root / "dvc.yaml").read_text()
+    assert "# Ours." in (project.root / "recipes/cnn.yaml").read_text()
+    assert "/ours" in (project.root / ".gitignore").read_text()
+
+    check_all_still_works(project, old_commit, tmp_path)
+    assert project.digitlab("verify", old_commit).stdout.startswith("Reproduced")
+    project.edit("models/softmax.py", "zeros", "ones")
+    assert "stages.train" in project.repro().stdout
+
+
+def test_upgrade_leaves_another_kind_of_folder_alone(tmp_path):
+    files.write(tmp_path, {"dvc.yaml": b"stages: {}\n", "params.yaml": b"a: 1\n"})
+    assert "not a digitlab project" in Project(tmp_path).refuses("init", "--upgrade", ".")
+    assert len(files.read(tmp_path)) == 2
+
+
+def test_a_model_that_does_not_load_is_not_promoted(old_source):
+    """Format 1 saved a custom layer in a way that nothing else could load."""
+    project = Project(old_source)
+    project.run("git", "init", "--quiet", "--initial-branch=main")
+    project.append("pipeline/model/networks.py", CUSTOM_NETWORK)
+    project.use_blobs()
+    project.set(model__name="custom")
+    project.repro()
+    assert "does not load through MLflow" in project.refuses("promote", "--force")
+    assert project.sql("SELECT * FROM model_versions") == []
