@@ -137,7 +137,7 @@ def test_the_threads_follow_the_model(mnist, name, batch_size, threads):
         (2, 99, 1, [3, 2]),
         (64, 99, 1, [5]),
         (64, 4, 1, [2, 2, 1]),
-        (8, 99, 10**10, [3, 2]),
+        (4, 99, 10**10, [3, 2]),
     ],
 )
 def test_the_seeds_in_flight_follow_the_machine(

@@ -2,12 +2,14 @@
 
 import io
 import json
+import re
 import shutil
 import sys
 
 import pandas as pd
 import pytest
 
+from pipeline import params
 from tests import forms
 from tests.sandbox import REPOSITORY, Project, blobs
 
@@ -82,3 +84,13 @@ def test_code_outside_models_is_out_of_reach(project):
     (project.root / "helpers.py").write_text("RATE = 0.1")
     project.edit("models/residual.py", "import keras", "import helpers, keras")
     assert "move it into models/" in project.repro(status=255).stderr
+
+
+def test_the_manuals_example_trains(project):
+    manual = (REPOSITORY / "docs/own-model.md").read_text()
+    code, settings = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    (project.root / "models/mlp.py").write_text(code)
+    project.digitlab("use", "softmax")
+    project.set(**params.flatten(params.read_yaml(settings, "the manual")), train__steps=100)
+    project.repro()
+    assert project.runs()[0]["model.units"] == "256"

@@ -86,8 +86,8 @@ def plan_rounds(seeds: list[int], cost: StepCost) -> list[list[int]]:
 
 
 def seed_slots(threads: int) -> int:
-    """How many seeds it takes to keep the cores busy."""
-    return min(MAX_SEEDS_AT_ONCE, math.ceil(cores() / threads))
+    """How many seeds it takes to keep the cores busy. A seed's threads wait between its ops."""
+    return min(math.ceil(cores() / threads) + 1, cores(), MAX_SEEDS_AT_ONCE)
 
 
 def cores() -> int:
