@@ -26,7 +26,7 @@ def main(scratch: Path) -> None:
     labels, predicted, correct = data.labels["test"], {}, {}
     worker = Worker(data, model_code.read(REPOSITORY))
     for rate in (0.5, 0.1):
-        outputs = worker.train(Recipe(train=Train(learning_rate=rate, seeds=POOL)))
+        outputs = worker.submit(Recipe(train=Train(learning_rate=rate, seeds=POOL))).result()
         predicted[rate] = np.stack([output.predicted["test"] for output in outputs])
         correct[rate] = predicted[rate] == labels
     worker.close()

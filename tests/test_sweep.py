@@ -69,6 +69,15 @@ def test_a_typo_in_a_models_argument_stops_a_sweep_before_any_trial(project):
     assert len(project.runs()) == 3
 
 
+def test_a_large_model_sweeps_quietly_and_equals_repro(project):
+    project.digitlab("log")  # notes that the store was copied
+    project.set(model__name="expert", train__batch_size=500, train__steps=3)
+    swept = project.digitlab("sweep", "train.learning_rate=0.001,1e39")
+    assert [line.split()[1] for line in swept.stderr.splitlines()] == ["2", "failed."]
+    project.set(train__learning_rate=0.001)
+    assert swept.stdout.splitlines()[2].split()[0] in project.repro().stderr
+
+
 def test_a_sweep_ranks_resumes_and_equals_repro(project):
     axis = "train.learning_rate=0.0001,0.1,0.05,0.051,1e39"
     first = project.digitlab("sweep", axis)
@@ -142,12 +151,17 @@ def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
         "model.name=shipped",
         "train.steps=5000",
         "train.seed=" + ",".join(map(str, range(10))),
+        "train.learning_rate=0.1,1e39",  # half of the trials diverge
     ]
     harness = [sys.executable, "-m", "tests.two_nodes", clone.root, *sweep]
     done = clone.run(*alone, *harness, cwd=REPOSITORY)
     assert re.search(r"killed a worker.*\n.*killed a node", done.stdout)
-    remote = clone.finished("digitlab.fingerprint")
+
+    def outcomes():
+        return sorted(run.get("digitlab.fingerprint", run["status"]) for run in clone.runs())
+
+    remote = outcomes()
     (clone.root / "mlflow.db").unlink()
     clone.run(*sweep)
-    assert len(remote) == 10
-    assert clone.finished("digitlab.fingerprint") == remote
+    assert (len(remote), remote.count("FAILED")) == (20, 10)
+    assert outcomes() == remote

@@ -54,7 +54,7 @@ class Trainer:
         # A process cannot change its thread count, so a large model trains in another one.
         if self._large_model_worker is None:
             self._large_model_worker = Worker(self._dataset, self._models, cost.threads)
-        return self._large_model_worker.train(recipe)
+        return self._large_model_worker.submit(recipe).result()
 
     def close(self) -> None:
         if self._large_model_worker:

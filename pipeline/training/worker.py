@@ -5,13 +5,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
-
-import psutil
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any
 
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
@@ -27,50 +24,41 @@ _trainer: "Trainer | None" = None  # in a worker process
 
 
 class Worker:
-    """The parent's handle on a local worker process."""
+    """The parent's handle on a local worker process. Its calls run in the order they are made."""
 
     def __init__(self, dataset: Dataset, models: Files, threads: int = 1) -> None:
-        self._models = models
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(1, context, initializer=_enter_process)
-        others = set(multiprocessing.active_children())
-        self._started = self._pool.submit(start, dataset, models, threads)
-        (self._process,) = set(multiprocessing.active_children()) - others
+        self._connection, other_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(other_end,))
+        self._process.start()
+        other_end.close()
+        self._models = models
+        self._queue = ThreadPoolExecutor(1)
+        self._queue.submit(self._call, start, dataset, models, threads)
 
     def check(self, recipes: list[Recipe]) -> None:
-        with death_explained():
-            self._started.result()
-            self._pool.submit(check, recipes, self._models).result()
+        self._queue.submit(self._call, check, recipes, self._models).result()
 
-    def submit(self, recipe: Recipe) -> Future[list[TrainOutput] | Problem]:
-        return self._pool.submit(try_train, recipe)
-
-    def train(self, recipe: Recipe) -> list[TrainOutput]:
-        with death_explained():
-            self._started.result()
-            outcome = self.submit(recipe).result()
-        if isinstance(outcome, Problem):
-            raise outcome
-        return outcome
+    def submit(self, recipe: Recipe) -> Future[list[TrainOutput]]:
+        return self._queue.submit(self._call, train, recipe)
 
     def close(self) -> None:
-        """End the worker at once, with any worker of its own."""
-        with suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(self._process.pid).children(recursive=True):
-                child.kill()
         self._process.kill()
-        self._pool.shutdown(cancel_futures=True)
+        self._process.join()
+        self._queue.shutdown(wait=False, cancel_futures=True)
 
-
-@contextmanager
-def death_explained() -> Iterator[None]:
-    try:
-        yield
-    except BrokenProcessPool as error:
-        raise Problem(
-            "The training process died, most likely for lack of memory. Lower train.batch_size "
-            "or free some memory, and run the command again. A sweep keeps its finished trials."
-        ) from error
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            self._connection.send((function, arguments))
+            answer = self._connection.recv()
+        except (EOFError, OSError) as error:
+            raise Problem(
+                "The training process died, most likely for lack of memory. Lower "
+                "train.batch_size or free some memory, and run the command again."
+            ) from error
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
 # What follows runs in the worker: a local one, or one of Ray's.
@@ -96,13 +84,23 @@ def check(recipes: list[Recipe], models: Files) -> None:
                 code.import_build(settings)
 
 
-def try_train(recipe: Recipe) -> list[TrainOutput] | Problem:
-    """A Problem is returned and not raised, so that it arrives as it is from Ray too."""
+def train(recipe: Recipe) -> list[TrainOutput]:
     assert _trainer
-    try:
-        return _trainer.train(recipe)
-    except Problem as problem:
-        return problem
+    return _trainer.train(recipe)
+
+
+def _serve(connection: Connection) -> None:
+    _enter_process()
+    while True:
+        try:
+            function, arguments = connection.recv()
+        except EOFError:  # the parent has gone
+            os._exit(0)
+        try:
+            answer = function(*arguments)
+        except (Problem, OSError) as error:
+            answer = error
+        connection.send(answer)
 
 
 def _enter_process() -> None:

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from pipeline import project
-from pipeline.commands.sweep.pools import Outcome, Pool
+from pipeline.commands.sweep.pools import Pool
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.files import Files
 from pipeline.params import Recipe
 from pipeline.training import worker
+from pipeline.training.output import TrainOutput
 
 RETRIES = 5  # for a trial whose worker or node dies
 CONNECT_SECONDS = 5
@@ -30,19 +31,17 @@ def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
         ) from error
     _join(ray, address)
     try:
-        inputs = ray.put(dataset), ray.put(models)
+        dataset_ref, models_ref = ray.put(dataset), ray.put(models)
+        check_task: Any = ray.remote(max_retries=RETRIES)(worker.check)
         # max_calls=0 keeps a GPU task's process, and with it TensorFlow and the traces.
         train_task: Any = ray.remote(max_retries=RETRIES, max_calls=0)(_train_task)
-        check_task: Any = ray.remote(max_retries=RETRIES)(_check_task)
 
         def check(recipes: list[Recipe]) -> None:
-            if problem := ray.get(check_task.remote(recipes, inputs[1])):
-                raise problem
+            _as_future(check_task.remote(recipes, models_ref)).result()
 
-        def submit(recipe: Recipe) -> Future[Outcome]:
-            wanted = demands(ray.cluster_resources(), recipe.train.device)
-            future: Future[Outcome] = train_task.options(**wanted).remote(recipe, *inputs).future()
-            return future
+        def submit(recipe: Recipe) -> Future[list[TrainOutput]]:
+            task = train_task.options(**demands(ray.cluster_resources(), recipe.train.device))
+            return _as_future(task.remote(recipe, dataset_ref, models_ref))
 
         yield Pool(check, submit, lambda: max(1, int(ray.cluster_resources().get("CPU", 1))))
     except ray.exceptions.RayError as error:
@@ -77,14 +76,22 @@ def _join(ray: Any, address: str) -> None:
         ) from error
 
 
-def _check_task(recipes: list[Recipe], models: Files) -> Problem | None:
-    try:
-        worker.check(recipes, models)
-    except Problem as problem:
-        return problem
-    return None
+def _as_future(task: Any) -> Future[Any]:
+    """Ray wraps what a task raises in a traceback. A Problem should arrive as it was raised."""
+    future: Future[Any] = Future()
+
+    def finish(done: Future[Any]) -> None:
+        error = done.exception()
+        cause = getattr(error, "cause", None)
+        if error is None:
+            future.set_result(done.result())
+        else:
+            future.set_exception(cause if isinstance(cause, Problem) else error)
+
+    task.future().add_done_callback(finish)
+    return future
 
 
-def _train_task(recipe: Recipe, dataset: Dataset, models: Files) -> Outcome:
+def _train_task(recipe: Recipe, dataset: Dataset, models: Files) -> list[TrainOutput]:
     worker.start(dataset, models)
-    return worker.try_train(recipe)
+    return worker.train(recipe)

@@ -6,24 +6,24 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from pipeline.data.dataset import Dataset
-from pipeline.errors import Problem
+from pipeline.errors import Diverged
 from pipeline.files import Files
 from pipeline.params import Recipe
 from pipeline.training.output import TrainOutput
-from pipeline.training.worker import Worker, death_explained
+from pipeline.training.worker import Worker
 
-Outcome = list[TrainOutput] | Problem
+Outcome = list[TrainOutput] | Diverged
 
 
 @dataclass(frozen=True)
 class Pool:
     check: Callable[[list[Recipe]], None]
-    submit: Callable[[Recipe], Future[Outcome]]
+    submit: Callable[[Recipe], Future[list[TrainOutput]]]
     count_slots: Callable[[], int]  # trials that can run at once
 
     def train(self, recipes: list[Recipe]) -> Iterator[tuple[int, Outcome]]:
         """Each recipe's position and outcome, as it ends. One more than can run is kept ready."""
-        running: dict[Future[Outcome], int] = {}
+        running: dict[Future[list[TrainOutput]], int] = {}
         submitted = 0
         while running or submitted < len(recipes):
             while submitted < len(recipes) and len(running) <= self.count_slots():
@@ -31,11 +31,15 @@ class Pool:
                 submitted += 1
             finished = wait(running, return_when=FIRST_COMPLETED).done
             future = min(finished, key=running.__getitem__)
-            yield running.pop(future), future.result()
+            try:
+                outcome: Outcome = future.result()
+            except Diverged as divergence:
+                outcome = divergence
+            yield running.pop(future), outcome
 
 
 @contextmanager
 def local(dataset: Dataset, models: Files) -> Iterator[Pool]:
     """One process, whose seeds fill the cores."""
-    with closing(Worker(dataset, models)) as worker, death_explained():
+    with closing(Worker(dataset, models)) as worker:
         yield Pool(worker.check, worker.submit, count_slots=lambda: 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline import files, progress
 from pipeline.commands.sweep.pools import Outcome, Pool
 from pipeline.data.dataset import Dataset
-from pipeline.errors import Damaged, Diverged, Problem
+from pipeline.errors import Damaged, Diverged
 from pipeline.params import Recipe
 from pipeline.report import figures
 from pipeline.report.rankings import Trial
@@ -75,8 +75,6 @@ def _log(
         log.info(f"{name} failed. {outcome}")
         run_id = runs.log_failure(store, name, provenance.params, str(outcome), run_tags)
         return Trial(run_id, name, provenance.params, validation=None)
-    if isinstance(outcome, Problem):
-        raise outcome
 
     kept = outcome[0]
     result = figures.add_to(scoring.score(provenance, outcome, dataset), kept, dataset)
