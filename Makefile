@@ -25,7 +25,7 @@ test: setup .venv/installed-dev
 check: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict pipeline models
+	.venv/bin/mypy --strict digitlab.py pipeline models
 	.venv/bin/lint-imports
 
 # `make bench BENCH=edit` runs one; `BENCH=all` adds the long ones.

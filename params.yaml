@@ -10,11 +10,14 @@ train:
   momentum: 0.0                 # sgd only
   weight_decay: 0.0             # adamw only
   label_smoothing: 0.0
+  class_weight: none            # none, or balanced: a rare class counts as much as any
   batch_size: 100
   steps: 1000
   seed: 0                       # the logged model's seed
   seeds: 5                      # seed, seed + 1, ...: these measure the noise
   device: auto                  # auto, cpu or gpu
+review:
+  metric: accuracy              # accuracy or balanced_accuracy
 tracking:
   experiment: mnist
   uri: null                     # null: mlflow.db in the project folder

@@ -14,7 +14,7 @@ def main(scratch: Path) -> None:
         project.digitlab("use", name)
         seconds = measure(project, "dvc", "repro", "train").seconds
         project.repro()
-        accuracies = Snapshot(scratch).read_result(name).predictions("test").accuracies
+        accuracies = Snapshot(scratch).read_result(name).predictions("test").scores()
         found[name] = accuracies, seconds / len(accuracies)
     rows = [
         [

@@ -9,5 +9,17 @@ class Diverged(Problem):
     """The training loss became NaN or infinite."""
 
 
-class Damaged(Problem):
+class BadArrays(Problem, ValueError):
+    """An argument of `digitlab.compare` has a wrong shape or value."""
+
+
+class UnusableResult(Problem):
+    """A result is missing, stale or damaged. Training again mends it."""
+
+
+class Damaged(UnusableResult):
     """A result's files are not the ones that were written."""
+
+
+class UnusableBase(UnusableResult):
+    """The unusable result is the base of a comparison, and the candidate is fine."""

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from pipeline.errors import Problem
 
 # How alike two names must be, from 0 to 1, for one to pass for a typo of the other.
-TYPO_OF_A_PRESENT_SECTION = 0.8
+TYPO_OF_A_SECTION = 0.8
 TYPO_OF_A_MISSING_SECTION = 0.7
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -56,6 +56,7 @@ class Train(Strict):
     momentum: Share = 0.0
     weight_decay: float = Field(default=0.0, ge=0)
     label_smoothing: Share = 0.0
+    class_weight: Literal["none", "balanced"] = "none"
     batch_size: int = Field(default=100, ge=1, le=100_000)
     steps: int = Field(default=1000, ge=1, le=10_000_000)
     seed: int = Field(default=0, ge=0, le=2**31)
@@ -72,6 +73,10 @@ class Train(Strict):
     @property
     def seed_list(self) -> list[int]:
         return list(range(self.seed, self.seed + self.seeds))
+
+
+class Review(Strict):
+    metric: Literal["accuracy", "balanced_accuracy"] = "accuracy"
 
 
 class Tracking(Strict):
@@ -92,6 +97,7 @@ class Recipe(Strict):
 
 
 class Params(Recipe):
+    review: Review = Review()
     tracking: Tracking = Tracking()
 
 
@@ -116,7 +122,8 @@ def _refuse_mistake(name: str, document: Mapping[str, Any]) -> None:
     """Refuse a top-level key that looks like one of ours, misspelt or not indented."""
     for section, field in Params.model_fields.items():
         likeness = difflib.SequenceMatcher(None, name.lower(), section).ratio()
-        limit = TYPO_OF_A_PRESENT_SECTION if section in document else TYPO_OF_A_MISSING_SECTION
+        is_missing = section in Recipe.model_fields and section not in document
+        limit = TYPO_OF_A_MISSING_SECTION if is_missing else TYPO_OF_A_SECTION
         if likeness >= limit:
             raise Problem(
                 f"params.yaml: {unknown_key(name, Params.model_fields)} "
@@ -138,6 +145,11 @@ def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in (sections.get(section) or {}).items():
             flat[f"{section}.{key}"] = value
     return flat
+
+
+def with_defaults(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in keys that were left out, or that an earlier release did not have."""
+    return Recipe().flat() | dict(flat)
 
 
 def nest(flat: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -23,13 +23,17 @@ TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.
 
 
 def find_root() -> Path:
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if is_project(folder):
-            return folder
-    raise Problem(
-        "This folder is not in a digitlab project (no params.yaml and dvc.yaml). "
-        "Change to one, or start one with `digitlab init DIR`."
-    )
+    root = try_find_root()
+    if root is None:
+        raise Problem(
+            "This folder is not in a digitlab project (no params.yaml and dvc.yaml). "
+            "Change to one, or start one with `digitlab init DIR`."
+        )
+    return root
+
+
+def try_find_root() -> Path | None:
+    return next(filter(is_project, (Path.cwd(), *Path.cwd().parents)), None)
 
 
 def is_project(folder: Path) -> bool:

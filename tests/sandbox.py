@@ -49,6 +49,14 @@ def blobs(count, side=8, classes=3, seed=0):
     return images.clip(0, 255).astype(np.uint8), labels
 
 
+def pretend_installed(project, folder, library, version):
+    """Metadata that comes first on the path, so the library reports this version."""
+    metadata = folder / f"{library}-{version}.dist-info/METADATA"
+    metadata.parent.mkdir(parents=True)
+    metadata.write_text(f"Name: {library}\nVersion: {version}\n")
+    project.env["PYTHONPATH"] = folder
+
+
 @dataclass
 class Project:
     root: Path

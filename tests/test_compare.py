@@ -1,13 +1,16 @@
+import io
 import json
+import os
 import shutil
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 from pipeline.report import tables
-from tests.sandbox import blobs
+from tests.sandbox import Project, blobs
 
 HOSTILE = "<b>x</b>|`y`*z*[l](u)'\"&amp;@all"
 
@@ -52,14 +55,61 @@ def test_verdicts_and_exit_statuses(history):
     )
 
 
-def test_one_seed_compares_models_only(project):
+def test_one_seed_gets_no_verdict_and_the_remedy(project):
     project.set(train__seeds=1, train__steps=50)
     project.repro("evaluate")
-    assert (
-        "only these two models were compared, not their recipes"
-        in project.digitlab("compare", "main").stdout
-    )
+    text = project.digitlab("compare", "main").stdout
+    assert text.startswith("Inconclusive") and "Set train.seeds to 3 or more" in text
     assert report(project, "main")["candidate"]["std"] is None
+
+
+def test_a_closed_pipe_is_not_taken_for_worse(history):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for unbuffered in ("", "1"):
+        shell = Project(history.root, {"PYTHONUNBUFFERED": unbuffered})
+        assert shell.start("digitlab", "compare", "HEAD", stdout=writer).wait() == 141
+    os.close(writer)
+
+
+def test_the_review_metric_chooses_what_every_command_judges_by(project):
+    """A class of 5% is mostly missed, until class weights trade accuracy for it."""
+    x, y = blobs(6000, classes=2)
+    kept = (y == 0) | (np.arange(len(y)) % 38 == 1)
+    noise = np.random.default_rng(0).normal(0, 120, x.shape)
+    x, y = (x + noise).clip(0, 255)[kept], np.array(["sound", "crack"])[y[kept]]
+    np.savez(project.root / "blobs.npz", x_train=x, y_train=y)
+    project.set(data__holdout=0.25, train__steps=300, train__learning_rate=0.01)
+    project.repro()
+    project.digitlab("promote")
+    project.commit()
+    project.set(train__class_weight="balanced")
+    project.repro()
+    metrics = project.json("results/metrics.json")
+
+    def best_class_weight():
+        swept = project.digitlab("sweep", "train.class_weight=none,balanced").stdout
+        runs = pd.read_csv(io.StringIO(project.digitlab("runs", "--format", "csv").stdout))
+        assert runs["scored_on"].nunique() == 2
+        return {swept.splitlines()[2].split()[1], runs["train.class_weight"][0]}
+
+    found = report(project, "HEAD")
+    assert found["verdict"] == "worse"
+    assert found["balanced_accuracy"]["interval"][0] > 0
+    assert best_class_weight() == {"none"}
+    project.digitlab("promote", status=1)
+
+    project.set(review__metric="balanced_accuracy")
+    found = report(project, "HEAD")
+    assert found["verdict"] == "better"
+    assert found["candidate"]["mean"] == pytest.approx(
+        metrics["test_balanced_accuracy_mean"], abs=1e-6
+    )
+    assert best_class_weight() == {"balanced"}
+    assert "version 2" in project.digitlab("promote").stdout
+    back = project.digitlab("promote", "HEAD", status=1).stdout
+    assert "class crack is lost" in back.splitlines()[1]
+    assert project.digitlab("runs").stdout.count("Scored on blobs.npz, ") == 2
 
 
 @pytest.mark.parametrize(

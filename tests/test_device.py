@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from pipeline.errors import Problem
-from pipeline.training import device, failures, resources
+from pipeline.training import device, failures, resources, startup
 from pipeline.training.resources import StepCost
 from pipeline.training.trainer import Trainer
 from tests.conftest import need
@@ -166,3 +166,19 @@ def test_one_core_and_all_cores_give_the_same_files(project, settings):
     one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
     project.run(*one_core, "dvc", "repro", "--force", "evaluate")
     assert project.status() == ""
+
+
+@pytest.mark.parametrize(
+    ("instructions", "variables", "setting"),
+    [
+        (["X86_V2", "X86_V3"], {}, "1"),
+        (["X86_V2"], {}, "0"),
+        (["X86_V2", "X86_V3"], {"ONEDNN_MAX_CPU_ISA": "AVX"}, "0"),
+        (["X86_V2", "X86_V3"], {"TF_ENABLE_ONEDNN_OPTS": "0"}, "0"),
+    ],
+)
+def test_onednn_is_on_where_it_is_the_faster_path(monkeypatch, instructions, variables, setting):
+    monkeypatch.setattr(startup.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(startup, "vector_instructions", lambda: instructions)
+    monkeypatch.setattr(os, "environ", variables)
+    assert startup.onednn_setting() == setting

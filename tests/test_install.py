@@ -29,7 +29,11 @@ def test_a_new_project_from_the_wheel(installed, history):
     shell, package = installed
     shell.digitlab("init", "mon projet d'été")
     project = Project(shell.root / "mon projet d'été", shell.env)
-    for name in ("params.yaml", "datasets/mnist.yaml", "recipes/cnn.yaml", "models/cnn.py"):
+    assert "experiment: mon projet d'été" in (project.root / "params.yaml").read_text()
+    assert (project.root / ".github/workflows/digitlab.yaml").exists()
+    location = shell.run("python", "-c", "import digitlab; print(digitlab.__file__)").stdout
+    assert location.startswith(str(package.parent))
+    for name in ("datasets/mnist.yaml", "recipes/cnn.yaml", "models/cnn.py"):
         assert (project.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
     for name in ("blobs.npz", "params.yaml"):
         shutil.copy(history.root / name, project.root)

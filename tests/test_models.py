@@ -1,10 +1,12 @@
 """The user's own models: every kind trains as under `model.fit`, and the rest are refused."""
 
 import re
+from dataclasses import replace
 
 import keras
 import numpy as np
 import pytest
+from sklearn.utils import compute_class_weight
 
 from pipeline import files
 from pipeline.errors import Problem
@@ -123,7 +125,13 @@ def fit(dataset, models, wanted):
         model = network.build(code, wanted.model, dataset.info, seed=0)
         loss = keras.losses.CategoricalCrossentropy(label_smoothing=settings.label_smoothing)
         model.compile(FIT_OPTIMIZERS[settings.optimizer][1](), loss)
-        history = model.fit(images, targets, settings.batch_size, shuffle=False, verbose=0)
+        options = {"shuffle": False, "verbose": 0, "class_weight": None}
+        if settings.class_weight == "balanced":
+            weights = compute_class_weight(
+                "balanced", classes=np.arange(4), y=dataset.labels["train"]
+            )
+            options["class_weight"] = dict(enumerate(weights))
+        history = model.fit(images, targets, settings.batch_size, **options)
     return model.get_weights(), history.history["loss"][0]
 
 
@@ -164,6 +172,16 @@ def test_a_seed_gives_the_same_bits_and_files_alone_or_among_others(dataset, kin
     assert files.digests(again.model) == files.digests(alone.model)
     probabilities = export.classify(among[0].model, dataset.images["test"])
     np.testing.assert_allclose(probabilities.max(axis=1), among[0].test_confidence, atol=1e-5)
+
+
+def test_class_weights_count_as_under_fit(dataset):
+    labels = np.minimum(np.arange(len(dataset.labels["train"])) % 10, 3).astype(np.int32)
+    dataset = replace(dataset, labels=dataset.labels | {"train": labels})
+    settings = {"optimizer": "adam", "learning_rate": 0.01, "class_weight": "balanced"}
+    models, wanted = own_model(stack()), recipe("own", steps=5, batch_size=16, **settings)
+    (output,), (weights, loss) = train(dataset, models, wanted), fit(dataset, models, wanted)
+    np.testing.assert_allclose(output.first_kernel, weights[0], atol=2e-5)
+    assert output.curve["train_loss"].mean() == pytest.approx(loss, rel=1e-4)
 
 
 def test_mixed_precision_trains_and_does_not_outlast_its_model(dataset):

@@ -23,7 +23,7 @@ def load(tmp_path, content):
     ("text", "message"),
     [
         ("train: {learning_rte: 0.1}", "train.learning_rte .* Did you mean learning_rate.* steps"),
-        ("trian: {}", "Valid keys: data, model, train, tracking"),
+        ("trian: {}", "Valid keys: data, model, train, review, tracking"),
         ("train: {optimizer: sdg}", "train.optimizer is 'sdg'.*'sgd', 'adam' or 'adamw'"),
         ("Tracking: {uri: x}", "Did you mean tracking"),
         ("training: {steps: 5}", "Did you mean train"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import wait_until
-from tests.sandbox import Project
+from tests.sandbox import Project, pretend_installed
 
 THREE_RUNS = ["0.0001", "0.1", "0.1"]  # the learning rates of those in `history`
 
@@ -104,14 +104,6 @@ def test_a_raised_pin_makes_a_result_stale(project):
     again = project.repro()
     assert "stages.train" in again.stdout
     assert f"pins keras 3.99.0, but {keras} is installed" in again.stderr
-
-
-def pretend_installed(project, folder, library, version):
-    """Metadata that comes first on the path, so the library reports this version."""
-    metadata = folder / f"{library}-{version}.dist-info/METADATA"
-    metadata.parent.mkdir(parents=True)
-    metadata.write_text(f"Name: {library}\nVersion: {version}\n")
-    project.env["PYTHONPATH"] = folder
 
 
 def test_an_installed_upgrade_makes_the_workspace_stale_but_no_commit(project, tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from tests.conftest import free_port, serving
-from tests.sandbox import Project, blobs
+from tests.sandbox import REPOSITORY, Project, blobs
 
 
 def test_log_rebuilds_runs_from_git_and_adds_the_model_later(clone):
@@ -77,6 +77,31 @@ def test_promotion(project):
     assert champion() == [(2,)]
     assert project.digitlab("promote").stdout.startswith("Better")
     assert (champion(), len(project.sql("SELECT * FROM model_versions"))) == ([(1,)], 2)
+
+
+def test_force_skips_the_comparison_but_not_the_check_for_a_stale_result(project):
+    project.set(train__steps=5)
+    assert "stale" in project.refuses("promote", "--force")
+
+
+def test_of_two_inconclusive_results_only_the_one_ahead_is_promoted(project):
+    report = json.loads(project.digitlab("compare", "main", "reseeded", "--format", "json").stdout)
+    assert (report["verdict"], report["passes"]) == ("inconclusive", True)
+    behind, ahead = ("main", "reseeded") if report["difference"] > 0 else ("reseeded", "main")
+    project.digitlab("promote", behind)
+    project.digitlab("promote", ahead)
+    assert "equivalent or ahead" in project.digitlab("promote", behind, status=1).stdout
+
+
+def test_a_collapsed_model_does_not_replace_the_champion(digits, tmp_path):
+    project = digits.copy(tmp_path / "project")
+    project.digitlab("promote")
+    shutil.copy(REPOSITORY / "tests/fixtures/mlp.py", project.root / "models")
+    project.set(model__name="mlp", train__learning_rate=3.0)
+    project.repro()
+    assert project.json("results/metrics.json")["test_accuracy"] < 0.7
+    for command in (["promote"], ["compare", "champion", "--fail-if-worse"]):
+        assert "the kept model fell" in project.digitlab(*command, status=1).stdout.splitlines()[1]
 
 
 LOAD = """

@@ -97,7 +97,10 @@ def check_all_still_works(project, old_commit, tmp_path):
         report = json.loads(project.digitlab("compare", ref, "--format", "json").stdout)
         assert (report["difference"], report["changed"]["params"]) == (0, {})
     assert project.digitlab("log", old_commit).stdout.startswith(old_run["id"])
-    assert old_run["name"] in project.digitlab("runs").stdout
+    project.set(review__metric="balanced_accuracy")
+    runs = pd.read_csv(io.StringIO(project.digitlab("runs", "--format", "csv").stdout))
+    assert (len(runs), runs["test_balanced_accuracy_mean"].nunique()) == (2, 1)
+    assert runs["test_balanced_accuracy_mean"].notna().all()
 
     images, labels = blobs(600, seed=1)
     forms.frame(images, labels).iloc[:, 1:].to_csv(tmp_path / "rows.csv", index=False)

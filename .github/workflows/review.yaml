@@ -17,11 +17,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0  # the upgrade tests run earlier releases
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Allow the namespaces that the cluster and full-disk tests run in
@@ -34,11 +34,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Set up
@@ -48,7 +48,7 @@ jobs:
         shell: bash
         env:
           BASE: origin/${{ github.base_ref }}
-        run: digitlab compare "$BASE" HEAD --format markdown --fail-if-worse 2>&1 | tee -a "$GITHUB_STEP_SUMMARY"
+        run: digitlab compare "$BASE" HEAD --format markdown --fail-if-worse --allow-unusable-base 2>&1 | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Verify the committed result
         if: ${{ !cancelled() }}
         run: digitlab verify HEAD

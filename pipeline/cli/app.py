@@ -11,7 +11,7 @@ from typer import Argument, Option
 from pipeline import imports
 from pipeline.cli import terminal
 from pipeline.cli.process import CHECK_SAID_NO
-from pipeline.errors import Problem
+from pipeline.errors import Problem, UnusableBase
 
 app = typer.Typer(
     help="Is this change really better, and can I reproduce it?\n\n"
@@ -33,16 +33,35 @@ def compare(
     candidate: Annotated[str, Argument(metavar="[CANDIDATE]")] = "workspace",
     style: Annotated[Literal["text", "markdown", "html", "json"], Option("--format")] = "text",
     split: Literal["test", "validation"] = "test",
-    margin: Annotated[float, Option(help="Points of accuracy too few to matter.")] = 0.25,
-    fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 on worse.")] = False,
+    metric: Annotated[
+        Literal["accuracy", "balanced_accuracy"] | None,
+        Option(help="Default: review.metric, or accuracy outside a project."),
+    ] = None,
+    margin: Annotated[float, Option(help="Points too few to matter.")] = 0.25,
+    paired: Annotated[
+        bool, Option("--paired", help="For CSV files: equal seed numbers share their luck.")
+    ] = False,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit with 1 if the gate fails.")
+    ] = False,
+    allow_unusable_base: Annotated[
+        bool,
+        Option("--allow-unusable-base", help="Exit with 0 if BASE has a stale result, or none."),
+    ] = False,
 ) -> None:
-    """Say whether CANDIDATE is better or worse than BASE."""
-    from pipeline.commands.compare import compare
-    from pipeline.report.comparison import render
+    """Say whether CANDIDATE is better or worse than BASE: two REFs, or two CSV files."""
+    from pipeline.commands.compare import Options, compare
+    from pipeline.report.comparison import render, render_skipped
 
-    comparison, pictures = compare(_root(), base, candidate, split, margin)
+    try:
+        comparison, pictures = compare(base, candidate, Options(split, margin, metric, paired))
+    except UnusableBase as problem:
+        if not allow_unusable_base:
+            raise
+        print(render_skipped(str(problem), style))
+        return
     print(render(comparison, pictures, style))
-    if fail_if_worse and comparison.verdict == "worse":
+    if fail_if_worse and not comparison.judgement.passes:
         raise typer.Exit(CHECK_SAID_NO)
 
 
@@ -88,14 +107,14 @@ def ui(
 
 @app.command()
 def runs(style: Annotated[Literal["text", "markdown", "csv"], Option("--format")] = "text") -> None:
-    """Rank the runs by validation accuracy."""
+    """Rank the runs on validation."""
     from pipeline.commands.runs import rank
     from pipeline.report.rankings import runs_table
 
     with imports.blocked(*imports.UNUSED_BY_MLFLOW):
-        ranked = rank(_root())
+        ranked, metric = rank(_root())
     if ranked:
-        print(runs_table(ranked, style))
+        print(runs_table(ranked, metric, style))
     else:
         terminal.note("There are no runs yet. Make one with `dvc repro`, or `digitlab log REF`.")
 
@@ -105,22 +124,14 @@ def promote(
     ref: Ref = "workspace",
     force: Annotated[bool, Option("--force", help="Skip the comparison.")] = False,
 ) -> None:
-    """Make a model the champion, unless it is worse."""
+    """Make a model the champion, if it passes the gate and is not behind."""
     from pipeline.commands.promote import promote
-    from pipeline.report.wording import describe
+    from pipeline.report.promotion import describe
 
     promotion = promote(_root(), ref, force)
-    lines = []
-    if promotion.comparison:
-        words = describe(promotion.comparison, str)
-        lines.append(f"{words.verdict}: {words.headline}")
+    terminal.show_lines(describe(promotion))
     if promotion.version is None:
-        terminal.show_lines([*lines, "The champion stays. --force overrides."])
         raise typer.Exit(CHECK_SAID_NO)
-    champion = f"models:/{promotion.model_name}@champion"
-    terminal.show_lines(
-        [*lines, f"{champion} is version {promotion.version}, {promotion.run_name}."]
-    )
 
 
 @app.command()
@@ -168,7 +179,7 @@ def sweep(
     from pipeline.report.rankings import sweep_table
 
     swept = sweep(_root(), axes, ray)
-    print(sweep_table(swept.ranked, swept.keys))
+    print(sweep_table(swept.ranked, swept.keys, swept.metric))
     print(swept.link)
     if apply:
         _show_changes(swept.apply_winner(_root()))

@@ -59,6 +59,8 @@ def _exit_status(main: Callable[[], object]) -> int:
         sys.stdout.flush()
         return DONE
     except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would make that status 1
+            return BROKEN_PIPE
         return int(stop.code or DONE)
     except KeyboardInterrupt:
         terminal.note("Interrupted.")

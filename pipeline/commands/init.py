@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from pipeline import files, params, project
+from pipeline.commands import use, workflow
 from pipeline.errors import Problem
 from pipeline.results import git
 
@@ -26,8 +28,13 @@ def init(folder: Path) -> None:
             "digitlab project up to date, add --upgrade."
         )
     files.write(folder, _missing_files(folder) | {"dvc.yaml": _dump(installed_plan())})
-    if not git.is_repository(folder):
+    # The name also goes into model URIs, in which these characters have a meaning.
+    experiment = re.sub(r"[:@/\\]", "-", folder.resolve().name)[:200]
+    use.set_values(folder, {"tracking.experiment": experiment})
+    if not git.top_folder(folder):
         subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=folder, check=True)
+    if path := workflow.add(folder):
+        log.info(f"Wrote {path}, which reviews each pull request on GitHub.")
 
 
 def upgrade(folder: Path) -> list[str]:
@@ -50,7 +57,8 @@ def upgrade(folder: Path) -> list[str]:
     if _dump(plan) != before:
         changed["dvc.yaml"] = _dump(plan)
     files.write(folder, changed)
-    return list(changed)
+    added_workflow = workflow.add(folder)
+    return [*changed, str(added_workflow)] if added_workflow else list(changed)
 
 
 def installed_plan() -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import params
-from pipeline.errors import Problem
+from pipeline.errors import Problem, UnusableResult
 from pipeline.results import git, staleness
 from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
@@ -71,7 +71,7 @@ def require_current(reference: Reference) -> None:
     remedy = "Check it out, run `dvc repro`, and commit dvc.lock and results/."
     if reference.name == WORKSPACE:
         remedy = "Run `dvc repro`, with --force if DVC finds nothing to do."
-    raise Problem(f"The result in {reference.name} is stale: {'; '.join(reasons)}. {remedy}")
+    raise UnusableResult(f"The result in {reference.name} is stale: {'; '.join(reasons)}. {remedy}")
 
 
 def has_store(root: Path) -> bool:

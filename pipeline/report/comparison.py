@@ -1,5 +1,6 @@
 """A comparison for a terminal, a pull request or a program."""
 
+import html
 import json
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 from pipeline.files import Array
 from pipeline.report import escapes, tables, wording
 from pipeline.results.comparison import Comparison
+from pipeline.verdict import gate
+from pipeline.verdict.gate import Failure
+from pipeline.verdict.predictions import Metric, Predictions
 
 SHOWN_EXAMPLES = 5
 MAX_SHOWN_WIDTH = 32  # pixels
@@ -28,16 +32,25 @@ def render(comparison: Comparison, pictures: Array | None, style: str) -> str:
     return as_text(comparison, pictures)
 
 
+def render_skipped(cause: str, style: str) -> str:
+    """For a base that cannot be compared with, where that is allowed."""
+    if style == "json":
+        return json.dumps({"verdict": None, "passes": True, "skipped": cause}, indent=2)
+    escaped = html.escape(cause) if style == "html" else tables.ESCAPES[style](cause)
+    return f"Nothing to compare with, so the gate passes. {escaped}"
+
+
 def as_text(comparison: Comparison, pictures: Array | None) -> str:
     words = wording.describe(comparison, escapes.for_terminal)
     paragraphs = [
-        "\n".join([f"{words.verdict}: {words.headline}", *words.advice]),
+        "\n".join([*words.first_lines, *words.advice]),
         tables.lay_out(words.headers, words.rows, "text"),
         "\n".join(f"{name}: {fact}" for name, fact in words.facts.items()),
     ]
-    is_handwriting = comparison.results[0].provenance.data.handwriting
+    is_handwriting = comparison.results and comparison.results[0].provenance.data.handwriting
     if pictures is not None and is_handwriting and pictures.shape[2] <= MAX_SHOWN_WIDTH:
-        for title, examples in (("Fixed", comparison.fixed), ("Broken", comparison.broken)):
+        fixed, broken = comparison.judgement.fixed_and_broken()
+        for title, examples in (("Fixed", fixed), ("Broken", broken)):
             if len(examples):
                 drawing = _braille(pictures[examples[:SHOWN_EXAMPLES]])
                 paragraphs.append(f"{title}, for example:\n{drawing}")
@@ -48,6 +61,7 @@ def as_markdown(comparison: Comparison) -> str:
     words = wording.describe(comparison, escapes.for_markdown)
     paragraphs = [
         f"**{words.verdict}**: {words.headline}",
+        *words.warnings,
         " ".join(words.advice),
         tables.lay_out(words.headers, words.rows, "markdown"),
         "\n".join(f"- **{name}:** {fact}" for name, fact in words.facts.items()),
@@ -56,31 +70,48 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def as_json(comparison: Comparison) -> str:
-    def side(index: int) -> dict[str, Any]:
-        predictions = comparison.predictions[index]
-        accuracies = predictions.accuracies
+    judgement, classes = comparison.judgement, comparison.classes
+    fixed, broken = judgement.fixed_and_broken()
+
+    def side(index: int, predictions: Predictions) -> dict[str, Any]:
+        def by_seed(metric: Metric) -> dict[int, float]:
+            return dict(zip(predictions.seeds, predictions.scores(metric).tolist(), strict=True))
+
         return {
             "ref": comparison.names[index],
-            "run": comparison.results[index].name,
-            "mean": float(accuracies.mean()),
-            "std": predictions.accuracy_std,
-            "accuracies": dict(zip(predictions.seeds, accuracies.tolist(), strict=True)),
+            "run": comparison.results[index].name if comparison.results else None,
+            "mean": float(predictions.scores(judgement.metric).mean()),
+            "std": predictions.std(judgement.metric),
+            "accuracies": by_seed("accuracy"),
+            "balanced_accuracies": by_seed("balanced_accuracy"),
+            "collapsed_seeds": gate.collapsed_seeds(predictions, judgement.metric),
         }
 
+    def failure(reason: Failure) -> dict[str, Any]:
+        name = None if reason.label is None else classes[reason.label]
+        return {"kind": reason.kind, "class": name, "before": reason.before, "after": reason.after}
+
     report = {
-        "verdict": comparison.verdict,
-        "difference": comparison.estimate.difference,
-        "interval": comparison.estimate.interval(),
+        "verdict": judgement.verdict,
+        "difference": judgement.estimate.difference,
+        "interval": judgement.estimate.interval(),
+        "passes": judgement.passes,
+        "failures": [failure(reason) for reason in judgement.failures],
+        "metric": judgement.metric,
+        **{
+            str(metric): {"difference": estimate.difference, "interval": estimate.interval()}
+            for metric, estimate in judgement.estimates.items()
+        },
         "split": comparison.split,
-        "margin": comparison.margin,
-        "compared": "recipes" if comparison.estimate.seeds > 1 else "models",
-        "seeds_needed": comparison.seeds_needed,
-        "base": side(0),
-        "candidate": side(1),
-        "changed": vars(comparison.changes),
-        "fixed": len(comparison.fixed),
-        "broken": len(comparison.broken),
-        "classes_moved": {name: move.difference for name, move in comparison.moved_classes.items()},
+        "margin": judgement.margin,
+        "compared": "recipes" if judgement.seeds > 1 else "models",
+        "seeds_needed": judgement.seeds_to_settle(),
+        "base": side(0, judgement.base),
+        "candidate": side(1, judgement.candidate),
+        "changed": vars(comparison.changes) if comparison.changes else None,
+        "fixed": len(fixed),
+        "broken": len(broken),
+        "classes_moved": {classes[n]: change for n, change in judgement.moved_classes().items()},
     }
     return json.dumps(report, indent=2, default=lambda unset: None)
 

@@ -22,31 +22,34 @@ def render(comparison: Comparison, pictures: Array | None) -> str:
     return environment.from_string(template).render(
         words=wording.describe(comparison, escapes.for_terminal),
         figures={alt: base64.b64encode(png).decode() for alt, png in figures.items()},
-        has_data=pictures is not None,
+        lacks_data=comparison.results is not None and pictures is None,
     )
 
 
 def _figures(comparison: Comparison, pictures: Array | None) -> dict[str, bytes]:
-    base, candidate = comparison.predictions
-    base_name, candidate_name = comparison.names
+    judgement, classes = comparison.judgement, comparison.classes
+    base, candidate = judgement.base, judgement.candidate
+    score = wording.score_name(judgement.metric, comparison.split)
     figures = {
-        "Each seed's accuracy": charts.seed_dots(
-            f"{comparison.split.capitalize()} accuracy, %: a dot for each seed, a bar at the mean",
+        f"Each seed's {score}": charts.seed_dots(
+            f"{score.capitalize()}, %: a dot for each seed, a bar at the mean",
             comparison.names,
-            [100 * base.accuracies, 100 * candidate.accuracies],
-        ),
-        "Learning curves": charts.learning_curves(
+            [100 * base.scores(judgement.metric), 100 * candidate.scores(judgement.metric)],
+        )
+    }
+    if comparison.results:
+        base_name, candidate_name = comparison.names
+        figures["Learning curves"] = charts.learning_curves(
             [result.curves for result in comparison.results],
             [f"base: {base_name}", f"candidate: {candidate_name}"],
-        ),
-    }
+        )
     if pictures is None:
         return figures
 
-    classes = comparison.results[1].provenance.data.classes
+    fixed, broken = judgement.fixed_and_broken()
     for title, examples, mistaken_side, verb in (
-        ("Fixed", comparison.fixed, base, "was"),
-        ("Broken", comparison.broken, candidate, "now"),
+        ("Fixed", fixed, base, "was"),
+        ("Broken", broken, candidate, "now"),
     ):
         tiles = []
         for example in examples[:SHOWN_EXAMPLES]:

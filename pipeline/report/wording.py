@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pipeline.results.comparison import Comparison
-from pipeline.verdict import interval
-from pipeline.verdict.predictions import Predictions
+from pipeline.results.comparison import Changes, Comparison
+from pipeline.verdict import gate
+from pipeline.verdict.gate import MIN_SEEDS, Failure
+from pipeline.verdict.judgement import read_interval
+from pipeline.verdict.predictions import METRICS, Metric, Predictions
 
-MAX_LISTED = 5  # classes or files, before "and N more"
+MAX_LISTED = 5  # classes, seeds or files, before "and N more"
+MAX_DECIMALS = 8
 
 Escape = Callable[[str], str]
 
@@ -18,75 +21,147 @@ class Wording:
 
     verdict: str
     headline: str
+    warnings: list[str]  # why the gate fails, and which seeds collapsed
     advice: list[str]
     headers: list[str]
     rows: list[list[str]]
     facts: dict[str, str]
 
+    @property
+    def first_lines(self) -> list[str]:
+        return [f"{self.verdict}: {self.headline}", *self.warnings]
+
 
 def describe(comparison: Comparison, escape: Escape) -> Wording:
     base, candidate = map(escape, comparison.names)
-    low, high = comparison.estimate.interval()
-    headline = (
-        f"{candidate} against {base}, {_points(comparison.estimate.difference)} points of "
-        f"{comparison.split} accuracy (95% interval {_points(low)} to {_points(high)})"
-    )
+    judgement = comparison.judgement
+    facts = _changes(comparison.changes, comparison.split, escape) if comparison.changes else {}
     return Wording(
-        verdict=comparison.verdict.capitalize(),
-        headline=headline,
+        verdict=judgement.verdict.capitalize(),
+        headline=f"{candidate} against {base}, {_difference(comparison, judgement.metric)}",
+        warnings=_gate_failures(comparison, escape) + _collapses(comparison, escape),
         advice=_advice(comparison),
         headers=["", base, candidate],
         rows=_rows(comparison, escape),
-        facts=_changes(comparison, escape) | _effects(comparison, escape),
+        facts=facts | _effects(comparison, escape),
     )
 
 
-def _advice(comparison: Comparison) -> list[str]:
-    advice = []
-    has_one_seed = comparison.estimate.seeds == 1
-    if comparison.verdict == "equivalent":
-        advice.append(f"Any difference is within the margin of {100 * comparison.margin:g} points.")
-    elif comparison.seeds_needed:
-        seeds = comparison.seeds_needed
-        advice.append(f"About {seeds} seeds a side could settle it, if the difference holds.")
-    elif comparison.verdict == "inconclusive" and not has_one_seed:
-        split = comparison.split
-        advice.append(f"More seeds are unlikely to settle it: that needs more {split} examples.")
+def score_name(metric: Metric, split: str | None) -> str:
+    name = metric.replace("_", " ")
+    return f"{split} {name}" if split else name
 
-    if has_one_seed:
-        return [
-            *advice,
-            "With one seed on a side, only these two models were compared, not their recipes.",
-            "Set train.seeds to 5 on both sides to compare the recipes.",
-        ]
-    kind = "paired" if interval.paired_seeds(*comparison.predictions) else "unpaired"
-    return [*advice, f"The interval covers the noise of {kind} seeds and the sample of examples."]
+
+def _difference(comparison: Comparison, metric: Metric) -> str:
+    estimate, margin = comparison.judgement.estimates[metric], comparison.judgement.margin
+    low, high = estimate.interval()
+    # Rounding must not change what the interval says, as -0.004 printed as 0.00 would.
+    decimals = 2
+    while decimals < MAX_DECIMALS:
+        shown = round(low, decimals + 2), round(high, decimals + 2)
+        if read_interval(*shown, margin) == read_interval(low, high, margin):
+            break
+        decimals += 1
+    score = score_name(metric, comparison.split)
+    return (
+        f"{_points(estimate.difference, decimals)} points of {score} "
+        f"(95% interval {_points(low, decimals)} to {_points(high, decimals)})"
+    )
+
+
+def _gate_failures(comparison: Comparison, escape: Escape) -> list[str]:
+    def explain(failure: Failure) -> str:
+        fall = f"from {failure.before:.2%} to {failure.after:.2%}"
+        name = "" if failure.label is None else escape(comparison.classes[failure.label])
+        return {
+            "worse": "the candidate is worse",
+            "mean": f"the mean fell {fall}, which the base's noise does not explain",
+            "kept_model": f"the kept model fell {fall}, which the base's noise does not explain",
+            "class": f"class {name} is lost, as its recall fell {fall}",
+            "class_in_kept_model": f"the kept model lost class {name}, as its recall fell {fall}",
+        }[failure.kind]
+
+    reasons = [explain(failure) for failure in comparison.judgement.failures]
+    return [f"The gate fails: {_listing(reasons, '; ')}."] if reasons else []
+
+
+def _collapses(comparison: Comparison, escape: Escape) -> list[str]:
+    judgement = comparison.judgement
+    lines = []
+    for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
+        scores = dict(zip(side.seeds, side.scores(judgement.metric), strict=True))
+        collapsed = gate.collapsed_seeds(side, judgement.metric)
+        if collapsed:
+            seeds = _listing([f"seed {seed} collapsed to {scores[seed]:.2%}" for seed in collapsed])
+            lines.append(f"In {escape(name)}, {seeds}. Its best has {max(scores.values()):.2%}.")
+    return lines
+
+
+def _advice(comparison: Comparison) -> list[str]:
+    judgement = comparison.judgement
+    if judgement.verdict == "equivalent":
+        advice = [f"Any difference is within the margin of {100 * judgement.margin:g} points."]
+    elif judgement.verdict == "inconclusive":
+        advice = [_how_to_settle(comparison)]
+    else:
+        advice = []
+    if judgement.seeds >= MIN_SEEDS:
+        kind = "paired" if judgement.paired else "unpaired"
+        advice.append(f"The interval covers the noise of {kind} seeds and the sample of examples.")
+    if judgement.passes:
+        advice.append("The gate passes.")
+    return advice
+
+
+def _how_to_settle(comparison: Comparison) -> str:
+    judgement = comparison.judgement
+    if judgement.seeds < MIN_SEEDS:
+        remedy = "Set train.seeds to" if comparison.results else "Give"
+        return (
+            f"A verdict needs {MIN_SEEDS} seeds a side to tell a change from luck, and one side "
+            f"has {judgement.seeds}. {remedy} {MIN_SEEDS} or more on both."
+        )
+    if gate.collapsed_seeds(judgement.candidate, judgement.metric):
+        return "Make the training stable first, as with a lower learning rate."
+    if seeds := judgement.seeds_to_settle():
+        return f"About {seeds} seeds a side could settle it, if the difference holds."
+    examples = f"{comparison.split} examples" if comparison.split else "examples"
+    return f"More seeds are unlikely to settle it: that needs more {examples}."
 
 
 def _rows(comparison: Comparison, escape: Escape) -> list[list[str]]:
     rows = []
-    for key, (old, new) in comparison.changes.params.items():
-        rows.append([escape(key), escape(str(old)), escape(str(new))])
-    base, candidate = (_scores(side, comparison.split) for side in comparison.predictions)
+    if comparison.changes:
+        for key, (old, new) in comparison.changes.params.items():
+            rows.append([escape(key), escape(str(old)), escape(str(new))])
+    base = _scores(comparison, comparison.judgement.base)
+    candidate = _scores(comparison, comparison.judgement.candidate)
     return rows + [[name, base[name], candidate[name]] for name in base]
 
 
-def _scores(predictions: Predictions, split: str) -> dict[str, str]:
-    seeds, std = predictions.seeds, predictions.accuracy_std
+def _scores(comparison: Comparison, side: Predictions) -> dict[str, str]:
+    metric = comparison.judgement.metric
+    other = _other_metric(metric)
+    scores, std = side.scores(metric), side.std(metric)
     return {
-        f"{split} accuracy, mean": f"{predictions.accuracies.mean():.2%}",
+        f"{score_name(metric, comparison.split)}, mean": f"{scores.mean():.2%}",
         "SD over seeds, points": "unknown" if std is None else f"{100 * std:.2f}",
-        "kept model": f"{predictions.accuracies[0]:.2%}",
-        "seeds": f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else str(seeds[0]),
+        "kept model": f"{scores[0]:.2%}",
+        f"{score_name(other, None)}, mean": f"{side.scores(other).mean():.2%}",
+        "seeds": _seed_list(side.seeds),
     }
 
 
-def _changes(comparison: Comparison, escape: Escape) -> dict[str, str]:
-    changes = comparison.changes
+def _seed_list(seeds: list[int]) -> str:
+    is_range = len(seeds) > 1 and seeds[-1] - seeds[0] == len(seeds) - 1
+    return f"{seeds[0]} to {seeds[-1]}" if is_range else _listing([str(seed) for seed in seeds])
+
+
+def _changes(changes: Changes, split: str | None, escape: Escape) -> dict[str, str]:
     details = {
         "parameters": ["as in the table"] if changes.params else [],
         "code": [escape(path) for path in changes.code],
-        "data": [f"outside the {comparison.split} split"] if changes.data else [],
+        "data": [f"outside the {split} split"] if changes.data else [],
         "libraries": [
             f"{escape(library)} {escape(str(old))} to {escape(str(new))}"
             for library, (old, new) in changes.libraries.items()
@@ -102,24 +177,33 @@ def _changes(comparison: Comparison, escape: Escape) -> dict[str, str]:
 
 
 def _effects(comparison: Comparison, escape: Escape) -> dict[str, str]:
-    examples = f"{len(comparison.fixed):,} fixed and {len(comparison.broken):,} broken"
-    if comparison.estimate.seeds > 1:
+    judgement = comparison.judgement
+    fixed, broken = judgement.fixed_and_broken()
+    examples = f"{len(fixed):,} fixed and {len(broken):,} broken"
+    if judgement.seeds > 1:
         examples += " (by most seeds)"
-    moves = {name: change.difference for name, change in comparison.moved_classes.items()}
-    largest_first = sorted(moves, key=lambda name: -abs(moves[name]))
-    classes = [f"{escape(name)} ({_points(moves[name])})" for name in largest_first]
+
+    moves = judgement.moved_classes()
+    largest_first = sorted(moves, key=lambda label: -abs(moves[label]))
+    classes = [f"{escape(comparison.classes[n])} ({_points(moves[n])})" for n in largest_first]
+    if_none = "none beyond chance" if judgement.seeds >= MIN_SEEDS else "too few seeds to tell"
     return {
-        "Examples": f"{examples}, of {len(comparison.predictions[0].labels):,}",
-        "Classes that moved": _listing(classes) or "none beyond chance",
+        "Other metric": _difference(comparison, _other_metric(judgement.metric)),
+        "Examples": f"{examples}, of {len(judgement.base.labels):,}",
+        "Classes that moved": _listing(classes) or if_none,
     }
 
 
-def _points(fraction: float) -> str:
-    return f"{100 * fraction:+z.2f}"
+def _other_metric(metric: Metric) -> Metric:
+    return next(other for other in METRICS if other != metric)
 
 
-def _listing(items: list[str]) -> str:
-    text = ", ".join(items[:MAX_LISTED])
+def _points(fraction: float, decimals: int = 2) -> str:
+    return f"{100 * fraction:+z.{decimals}f}"
+
+
+def _listing(items: list[str], separator: str = ", ") -> str:
+    text = separator.join(items[:MAX_LISTED])
     if len(items) > MAX_LISTED:
         text += f" and {len(items) - MAX_LISTED} more"
     return text

@@ -1,18 +1,14 @@
-"""Two results side by side: the verdict, and what changed between them."""
+"""Two sides by name, the judgement of them and, for two results, what changed between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from pipeline import params
 from pipeline.errors import Problem
-from pipeline.files import Array
 from pipeline.results.result import Result
 from pipeline.training.provenance import LIBRARIES
-from pipeline.verdict import interval
-from pipeline.verdict.interval import Estimate
-from pipeline.verdict.predictions import Predictions
+from pipeline.verdict.judgement import MARGIN, Judgement, judge
+from pipeline.verdict.predictions import Metric
 
 Differences = dict[str, tuple[Any, Any]]
 
@@ -31,27 +27,16 @@ class Comparison:
     """Each pair holds the base's, then the candidate's."""
 
     names: tuple[str, str]
-    results: tuple[Result, Result]
-    predictions: tuple[Predictions, Predictions]
-    split: str
-    margin: float
-    estimate: Estimate
-    fixed: Array  # example numbers, the clearest first
-    broken: Array
-    moved_classes: dict[str, Estimate]  # by name
+    classes: list[str]
+    judgement: Judgement
+    # Predictions from elsewhere have neither of these.
+    results: tuple[Result, Result] | None = None
+    split: str | None = None
 
     @property
-    def verdict(self) -> str:
-        return self.estimate.verdict(self.margin)
-
-    @property
-    def seeds_needed(self) -> int | None:
-        if self.verdict != "inconclusive" or self.estimate.seeds == 1:
+    def changes(self) -> Changes | None:
+        if self.results is None:
             return None
-        return self.estimate.seeds_to_settle(self.margin)
-
-    @property
-    def changes(self) -> Changes:
         old, new = (result.provenance for result in self.results)
         libraries, machine = {}, {}
         for key, pair in params.differences(old.environment, new.environment).items():
@@ -60,7 +45,7 @@ class Comparison:
             else:
                 machine[key] = pair
         return Changes(
-            params=params.differences(old.params, new.params),
+            params=params.differences(*map(params.with_defaults, (old.params, new.params))),
             code=list(params.differences(old.code, new.code)),
             data=old.data.digest != new.data.digest,
             libraries=libraries,
@@ -68,11 +53,12 @@ class Comparison:
         )
 
 
-def compare(
+def of_results(
     names: tuple[str, str],
     results: tuple[Result, Result],
+    metric: Metric,
     split: str = "test",
-    margin: float = interval.MARGIN,
+    margin: float = MARGIN,
 ) -> Comparison:
     old_data, new_data = (result.provenance.data for result in results)
     if old_data.splits[split] != new_data.splits[split]:
@@ -82,30 +68,9 @@ def compare(
             f"Give both the same data.source and data.holdout, or a fixed {split} split, "
             "and run `dvc repro` again."
         )
-
     base, candidate = (result.predictions(split) for result in results)
-    estimate = interval.estimate(base, candidate)
-    if results[0].weights == results[1].weights and not estimate.difference:
-        estimate = replace(estimate, variance=0)  # the same models agree on unseen examples too
-
-    compared_seeds = 1 if estimate.seeds == 1 else None
-    before = base.correct[:compared_seeds].mean(axis=0)
-    after = candidate.correct[:compared_seeds].mean(axis=0)
-    moved = interval.moved_classes(base, candidate)
-    return Comparison(
-        names=names,
-        results=results,
-        predictions=(base, candidate),
-        split=split,
-        margin=margin,
-        estimate=estimate,
-        fixed=_turned_right(before, after),
-        broken=_turned_right(after, before),
-        moved_classes={new_data.classes[label]: change for label, change in moved.items()},
-    )
-
-
-def _turned_right(before: Array, after: Array) -> Array:
-    """Examples that most seeds got wrong before, and most get right after."""
-    examples = np.flatnonzero((before < 0.5) & (after > 0.5))
-    return examples[np.argsort((before - after)[examples], kind="stable")]
+    same_weights = results[0].weights == results[1].weights
+    same_models = same_weights and bool((base.predicted == candidate.predicted).all())
+    # Equal seeds see the examples in the same order, so they share some of their luck.
+    judgement = judge(base, candidate, metric, margin, paired=True, same_models=same_models)
+    return Comparison(names, new_data.classes, judgement, results, split)

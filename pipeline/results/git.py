@@ -34,8 +34,10 @@ def commits_that_changed(root: Path, paths: list[str], limit: int) -> list[str]:
     return _text(root, "rev-list", "--all", f"--max-count={limit}", "--", *paths).split()
 
 
-def is_repository(folder: Path) -> bool:
-    return bool(_text(folder, "rev-parse", "--git-dir"))
+def top_folder(folder: Path) -> Path | None:
+    """The top of the repository that the folder is in, if it is in one."""
+    top = _text(folder, "rev-parse", "--show-toplevel")
+    return Path(top).resolve() if top else None
 
 
 def is_shallow(root: Path) -> bool:

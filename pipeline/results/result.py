@@ -14,7 +14,7 @@ from pipeline.errors import Damaged, Problem
 from pipeline.files import Array, Files
 from pipeline.training import model_folder
 from pipeline.training.output import CURVE_FIELDS, CURVE_POINT
-from pipeline.training.provenance import Provenance, training_libraries
+from pipeline.training.provenance import MACHINE, Provenance, training_libraries
 from pipeline.verdict.predictions import Predictions
 
 FORMAT = 2
@@ -29,6 +29,7 @@ class Result:
     provenance: Provenance
     model_sha256: str
     weights: dict[int, str]  # by seed: the SHA-256 of its weights
+    first_losses: dict[int, list[float]]  # by seed. Format 1 has none
     losses: dict[str, list[float]]  # by split: one for each seed
     files: Files  # all of results/, the record included
     format: int = FORMAT
@@ -50,6 +51,9 @@ class Result:
                 provenance=Provenance.model_validate_json(json.dumps(made_from)),
                 model_sha256=fields["model_sha256"],
                 weights=TypeAdapter(dict[int, str]).validate_python(fields["weights"]),
+                first_losses=TypeAdapter(dict[int, list[float]]).validate_python(
+                    fields.get("first_losses", {})
+                ),
                 losses=TypeAdapter(dict[str, list[float]]).validate_python(fields["losses"]),
                 files={name: content[name] for name in (*digests, RECORD) if name in content},
                 format=fields["format"],
@@ -72,6 +76,7 @@ class Result:
             **self.provenance.model_dump(),
             "model_sha256": self.model_sha256,
             "weights": self.weights,
+            "first_losses": self.first_losses,
             "losses": self.losses,
             "files": files.digests(content),
         }
@@ -156,12 +161,13 @@ def run_name(params: dict[str, Any], digest: str) -> str:
 
 
 def trial_key(provenance: Provenance) -> str:
-    """A digest of all that makes a result stale. A sweep can know it before training."""
+    """A digest of all that decides a result's bits. A sweep can know it before training."""
     return files.combine(
         {
             **{key: repr(value) for key, value in provenance.params.items()},
             **provenance.code,
             **training_libraries(provenance.environment),
+            **{key: provenance.environment.get(key, "") for key in MACHINE},
             "source": provenance.data.source_digest,
         }
     )

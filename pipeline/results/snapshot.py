@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import files, params, project
-from pipeline.errors import Problem
+from pipeline.errors import UnusableResult
 from pipeline.files import Files
 from pipeline.results import git
 from pipeline.results.result import Result
@@ -32,7 +32,7 @@ class Snapshot:
         content = self.read(project.RESULTS)
         if not content:
             remedy = "there, and commit dvc.lock and results/" if self.commit else "first"
-            raise Problem(f"There is no result in {where}. Run `dvc repro` {remedy}.")
+            raise UnusableResult(f"There is no result in {where}. Run `dvc repro` {remedy}.")
         prefix = f"{project.RESULTS}/"
         return Result.open({path.removeprefix(prefix): content[path] for path in content}, where)
 

@@ -31,7 +31,9 @@ def holds(snapshot: Snapshot, result: Result) -> bool:
 
 def changes(snapshot: Snapshot, provenance: Provenance) -> list[str]:
     """What differs here from what the result was made with, in words."""
-    differences = params.differences(provenance.params, _current_params(snapshot, provenance))
+    differences = params.differences(
+        params.with_defaults(provenance.params), _read_params(snapshot)
+    )
     differences |= changed_libraries(snapshot, provenance)
     reasons = [f"{key} was {old} and is now {new}" for key, (old, new) in differences.items()]
 
@@ -119,14 +121,13 @@ def source_digest(snapshot: Snapshot, source: str) -> str | None:
     return files.combine({p: _blob_digest(inside[p]) for p in inside if not files.is_stray(p)})
 
 
-def _current_params(snapshot: Snapshot, provenance: Provenance) -> dict[str, Any]:
+def _read_params(snapshot: Snapshot) -> dict[str, Any]:
     """Read leniently: another revision may know keys that this one does not."""
     try:
         written = params.flatten(snapshot.read_yaml("params.yaml"))
     except AttributeError as error:
         raise Problem("params.yaml should hold sections of `key: value` lines.") from error
-    defaults = params.Recipe().flat()
-    return {key: defaults[key] for key in defaults if key in provenance.params} | written
+    return params.with_defaults(written)
 
 
 def _is_outside_git(snapshot: Snapshot, path: str, in_git: dict[str, str]) -> bool:

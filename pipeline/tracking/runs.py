@@ -90,7 +90,7 @@ def _points(result: Result) -> list[Point]:
         step = int(all_seeds["step"][0])
         points += [(f"curve_{name}", float(all_seeds[name].mean()), step) for name in CURVE_SCORES]
     for split in result.losses:
-        accuracies = result.predictions(split).accuracies.tolist()
+        accuracies = result.predictions(split).scores().tolist()
         for seed, accuracy in zip(result.seeds, accuracies, strict=True):
             points.append((f"seed_{split}_accuracy", accuracy, seed))
     return points

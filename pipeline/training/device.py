@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from pipeline.errors import Problem
+from pipeline.training import provenance
 
 CPU = "/CPU:0"
 GPU = "/GPU:0"
@@ -60,6 +61,11 @@ def for_lane(device: str, lane: int) -> str:
     if device == GPU:
         return GPU
     return f"/CPU:{lane % len(tf.config.list_logical_devices('CPU'))}"
+
+
+def environment(device: str) -> dict[str, str]:
+    """What a result that is trained here records of this machine."""
+    return {"device": describe(device), **provenance.environment()}
 
 
 def describe(device: str) -> str:

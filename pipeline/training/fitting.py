@@ -15,10 +15,10 @@ from pipeline.files import Array
 from pipeline.params import Train
 from pipeline.training import schedule
 from pipeline.training.loop import Loop
-from pipeline.training.output import CURVE_POINT
+from pipeline.training.output import CURVE_EXAMPLES, CURVE_POINT
 
 CURVE_POINTS = 10
-CURVE_EXAMPLES = 1000  # the first of the validation split, whose order is random
+FIRST_STEPS = 3  # whose losses are recorded
 SECONDS_A_CALL = 0.3  # training can stop only between calls into TensorFlow
 VALUES_A_BATCH = 400_000  # pixels in or scores out, when classifying
 
@@ -32,8 +32,8 @@ class Fitting:
     seed: int
     on_steps: Callable[[int], None]  # told of each stretch of steps. It raises to stop them
 
-    def fit(self, words: Any, labels: Any, dataset: Dataset) -> Array:
-        """Train on these packed examples, and return the learning curve."""
+    def fit(self, words: Any, labels: Any, dataset: Dataset) -> tuple[Array, list[float]]:
+        """Train on these packed examples. Returns the learning curve, and the first losses."""
         batches = schedule.Batches(len(labels), self.train.batch_size, self.seed)
         rates = schedule.learning_rates(self.train)
         losses = np.empty(self.train.steps)
@@ -58,7 +58,7 @@ class Fitting:
             curve.append(
                 (last, losses[first:last].mean(), loss, np.mean(predicted == curve_labels))
             )
-        return np.array(curve, CURVE_POINT)
+        return np.array(curve, CURVE_POINT), losses[:FIRST_STEPS].round(6).tolist()
 
     def classify(self, images: Array, labels: Array) -> tuple[Array, Array, float]:
         """Each image's likeliest class, that class's probability, and the mean loss."""

@@ -28,6 +28,7 @@ class Loop:
         self._smoothing = _Setting()
         self._momentum = _Setting()
         self._weight_decay = _Setting()
+        self._class_weights = tf.Variable(tf.ones(len(info.classes)), trainable=False)
         self._optimizer = self._make_optimizer(recipe.train.optimizer)
         self._optimizer.build(model.trainable_weights)
         self._optimizer_start = [tf.identity(variable) for variable in self._optimizer.variables]
@@ -51,11 +52,12 @@ class Loop:
         classes = len(self.info.classes)
         smoothing = tf.convert_to_tensor(self._smoothing)
         targets = tf.one_hot(labels, classes) * (1 - smoothing) + smoothing / classes
+        example_weights = tf.gather(self._class_weights.read_value(), labels)
 
         with tf.GradientTape() as tape:
             logits = self._logits(pixels, training=True)
             losses = keras.losses.categorical_crossentropy(targets, logits, from_logits=True)
-            loss = tf.reduce_mean(losses)
+            loss = tf.reduce_mean(losses * example_weights)
             for penalty in self.model.losses:  # regularisers, and `add_loss`
                 loss += tf.reduce_sum(tf.cast(penalty, tf.float32))
             scaled_loss = self._optimizer.scale_loss(loss)
@@ -83,12 +85,13 @@ class Loop:
         )
         return losses.stack()
 
-    def restart_from(self, fresh_model: Any, train: Train) -> None:
+    def restart_from(self, fresh_model: Any, train: Train, class_weights: Array) -> None:
         """Take a fresh model's weights and random state, and these settings."""
         for variable, fresh in zip(self.model.variables, fresh_model.variables, strict=True):
             variable.assign(fresh)
         for variable, start in zip(self._optimizer.variables, self._optimizer_start, strict=True):
             variable.assign(start)
+        self._class_weights.assign(class_weights)
         self._smoothing.assign(train.label_smoothing)
         self._momentum.assign(train.momentum)
         self._weight_decay.assign(train.weight_decay)

@@ -11,6 +11,7 @@ from pipeline.data.dataset import SCORED
 from pipeline.files import Array, Files
 from pipeline.training.provenance import Provenance
 
+CURVE_EXAMPLES = 1000  # the first of the validation split, whose order is random
 CURVE_SCORES = ("train_loss", "validation_loss", "validation_accuracy")
 CURVE_FIELDS = ("step", *CURVE_SCORES)
 CURVE_POINT = np.dtype([("step", np.int64), *((name, np.float64) for name in CURVE_SCORES)])
@@ -24,6 +25,7 @@ class TrainOutput:
     environment: dict[str, str]  # of the machine that trained it
     weights_sha256: str
     curve: Array  # CURVE_POINT (points,)
+    first_losses: list[float]  # of the first steps
     losses: dict[str, float]  # by split
     predicted: dict[str, Array]  # by split: class numbers, (examples,)
 
@@ -40,7 +42,12 @@ def save(root: Path, provenance: Provenance, outputs: list[TrainOutput]) -> None
     arrays["test_confidence"] = kept.test_confidence
     arrays["first_kernel"] = kept.first_kernel
     seeds = [
-        {"seed": output.seed, "weights_sha256": output.weights_sha256, "losses": output.losses}
+        {
+            "seed": output.seed,
+            "weights_sha256": output.weights_sha256,
+            "first_losses": output.first_losses,
+            "losses": output.losses,
+        }
         for output in outputs
     ]
     content = {f"{name}.npy": files.to_npy(array) for name, array in arrays.items()}

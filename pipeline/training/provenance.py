@@ -9,8 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from pipeline import files, project
 from pipeline.data.dataset import Dataset, DatasetInfo
 from pipeline.files import Files
@@ -19,6 +17,7 @@ from pipeline.training import startup
 
 TRAINING_LIBRARIES = ("tensorflow", "keras", "numpy")  # a new version makes a result stale
 LIBRARIES = (*TRAINING_LIBRARIES, "pillow", "mlflow")
+MACHINE = ("device", "system", "processor", "TF_ENABLE_ONEDNN_OPTS", "ONEDNN_MAX_CPU_ISA")
 
 
 class Provenance(Strict):
@@ -78,5 +77,4 @@ def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     if cpuinfo.exists() and (match := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
         name = match[1]
-    instructions = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    return " ".join([name, *instructions])
+    return " ".join([name, *startup.vector_instructions()])

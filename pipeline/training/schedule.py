@@ -1,4 +1,4 @@
-"""What each step is given: its examples and its learning rate."""
+"""What each step is given: its examples, their weights and its learning rate."""
 
 import math
 
@@ -39,3 +39,11 @@ def learning_rates(train: Train) -> Array:
         factors = np.concatenate([warm_up, (1 + np.cos(angles)) / 2])
     with np.errstate(over="ignore"):  # an infinite rate is reported as divergence
         return (train.learning_rate * factors).astype(np.float32)
+
+
+def class_weights(train: Train, labels: Array, classes: int) -> Array:
+    """float32 (classes,). Balanced weights give each class an equal share, and average 1."""
+    if train.class_weight == "none":
+        return np.ones(classes, np.float32)
+    sizes = np.bincount(labels, minlength=classes)
+    return np.asarray(len(labels) / (classes * np.maximum(1, sizes)), np.float32)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
+
 from pipeline import imports
 from pipeline.training import resources
 
@@ -48,9 +50,22 @@ def load_tensorflow(threads: int, /) -> None:
 
 
 def onednn_setting() -> str:
-    """oneDNN is the faster path on x86, where TensorFlow turns it on for some processors only."""
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if is_x86 else "default")
+    """TensorFlow turns oneDNN on for only some of the x86 processors that it speeds up.
+
+    With AVX2 it is twice as fast for a convolution. Without, it is over ten times slower.
+    """
+    if "TF_ENABLE_ONEDNN_OPTS" in os.environ:
+        return os.environ["TF_ENABLE_ONEDNN_OPTS"]
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return "default"
+    has_avx2 = {"AVX2", "X86_V3"} & set(vector_instructions())
+    is_capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in ("SSE41", "AVX")
+    return "1" if has_avx2 and not is_capped else "0"
+
+
+def vector_instructions() -> list[str]:
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    return [*extensions.get("baseline", []), *extensions.get("found", [])]
 
 
 @contextmanager

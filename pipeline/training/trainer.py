@@ -14,7 +14,7 @@ from pipeline import files, progress
 from pipeline.data.dataset import Dataset
 from pipeline.files import Array, Files
 from pipeline.params import Recipe
-from pipeline.training import device, export, failures, model_code, network, provenance, resources
+from pipeline.training import device, export, failures, model_code, network, resources, schedule
 from pipeline.training.fitting import Fitting
 from pipeline.training.loop import Loop, pack
 from pipeline.training.model_code import ModelCode
@@ -106,7 +106,9 @@ class Trainer:
                 if place == device.GPU:
                     device.check_runs_on_gpu(loop.run_steps, recipe.model.file)
                 self._loops[lane] = key, loop
-            loop.restart_from(model, recipe.train)
+            labels = self._dataset.labels["train"]
+            weights = schedule.class_weights(recipe.train, labels, len(info.classes))
+            loop.restart_from(model, recipe.train, weights)
         return loop
 
     def _put_examples(self, place: str) -> None:
@@ -120,7 +122,7 @@ class Trainer:
         dataset = self._dataset
         predicted, confidence, losses = {}, {}, {}
         with tf.device(device.for_lane(place, lane)):
-            curve = fitting.fit(*self._examples[place], dataset)
+            curve, first_losses = fitting.fit(*self._examples[place], dataset)
             for split in ("test", "validation"):
                 scores = fitting.classify(dataset.images[split], dataset.labels[split])
                 predicted[split], confidence[split], losses[split] = scores
@@ -128,9 +130,10 @@ class Trainer:
 
         output = TrainOutput(
             seed=fitting.seed,
-            environment={"device": device.describe(place), **provenance.environment()},
+            environment=device.environment(place),
             weights_sha256=files.sha256(b"".join(weight.tobytes() for weight in weights)),
             curve=curve,
+            first_losses=first_losses,
             losses=losses,
             predicted=predicted,
         )

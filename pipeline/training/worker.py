@@ -39,6 +39,10 @@ class Worker:
     def check(self, recipes: list[Recipe]) -> None:
         self._queue.submit(self._call, check, recipes, self._models).result()
 
+    def environment(self, wanted_device: str) -> dict[str, str]:
+        answer: dict[str, str] = self._queue.submit(self._call, environment, wanted_device).result()
+        return answer
+
     def submit(self, recipe: Recipe) -> Future[list[TrainOutput]]:
         return self._queue.submit(self._call, train, recipe)
 
@@ -82,6 +86,14 @@ def check(recipes: list[Recipe], models: Files) -> None:
         for settings in distinct.values():
             with code.errors_explained(settings):
                 code.import_build(settings)
+
+
+def environment(wanted_device: str) -> dict[str, str]:
+    """What a result with this `train.device` would record of this machine."""
+    startup.load_tensorflow(1)
+    from pipeline.training import device
+
+    return device.environment(device.choose(wanted_device))
 
 
 def train(recipe: Recipe) -> list[TrainOutput]:

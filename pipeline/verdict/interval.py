@@ -1,4 +1,8 @@
-"""The difference between two recipes' accuracies, and how far chance could have moved it."""
+"""The difference between two recipes' scores, and how far chance could have moved it.
+
+Chance enters twice: through the seeds that were trained, and through the examples that were
+scored. This is a two-way random-effects model, with seeds and examples as the two effects.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,110 +11,141 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from pipeline.verdict.predictions import Predictions
+from pipeline.verdict.predictions import Metric, Predictions
 
-MARGIN = 0.0025
-MAX_SEEDS = 1000  # what `train.seeds` allows
+Array = NDArray[Any]
+
+MIN_SHARE_OF_CLASS_VARIANCE = 0.2
 
 
 @dataclass(frozen=True)
 class Estimate:
     difference: float  # candidate minus base
-    variance: float
+    seed_variance: float  # more seeds would shrink this
+    example_variance: float  # only more examples would shrink this
     degrees_of_freedom: float
-    example_variance: float  # the part of the variance that no number of seeds removes
-    seeds: int  # on the side with fewer
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
         quantile = float(stdtrit(self.degrees_of_freedom, 1 - alpha / 2))
-        half_width = quantile * self.variance**0.5
-        return max(-1, self.difference - half_width), min(1, self.difference + half_width)
+        half_width = quantile * (self.seed_variance + self.example_variance) ** 0.5
+        return max(-1.0, self.difference - half_width), min(1.0, self.difference + half_width)
 
-    def verdict(self, margin: float = MARGIN) -> str:
-        low, high = self.interval()
-        if -margin <= low and high <= margin:
-            return "equivalent"
-        if low > 0:
-            return "better"
-        if high < 0:
-            return "worse"
-        return "inconclusive"
-
-    def seeds_to_settle(self, margin: float = MARGIN) -> int | None:
-        """The fewest seeds that would give a verdict, if the difference stayed as it is."""
-        seed_variance = self.variance - self.example_variance
-        for seeds in range(self.seeds + 1, MAX_SEEDS + 1):
-            with_more_seeds = replace(
-                self,
-                variance=self.example_variance + seed_variance * self.seeds / seeds,
-                degrees_of_freedom=self.degrees_of_freedom * (seeds - 1) / max(1, self.seeds - 1),
-            )
-            if with_more_seeds.verdict(margin) != "inconclusive":
-                return seeds
-        return None
+    def with_more_seeds(self, now: int, then: int) -> "Estimate":
+        """As it would be with that many seeds a side, if the difference stayed as it is."""
+        return replace(
+            self,
+            seed_variance=self.seed_variance * now / then,
+            degrees_of_freedom=self.degrees_of_freedom * (then - 1) / max(1, now - 1),
+        )
 
 
-def estimate(base: Predictions, candidate: Predictions) -> Estimate:
-    """Add the variance over examples to that over seeds, as Welch and Satterthwaite do.
+def estimate(
+    base: Predictions, candidate: Predictions, metric: Metric = "accuracy", paired: bool = False
+) -> Estimate:
+    """With `paired`, a seed that both sides have is taken to share its luck between them."""
+    sample = _Sample(base.labels, metric)
+    seeds = _Seeds(base.seeds, candidate.seeds, paired)
+    old_scores, new_scores = base.scores(metric), candidate.scores(metric)
+    seed_terms = seeds.variances(old_scores, new_scores)
 
-    If a side has one seed, its noise is unknown, so only the two kept models are compared.
-    """
-    seeds = min(len(base.seeds), len(candidate.seeds))
-    count = len(base.labels)
-    if seeds == 1:
-        base, candidate = base.of_kept_model(), candidate.of_kept_model()
+    # A few seeds of an unstable recipe can end on equal scores by chance, while their classes
+    # swing widely. So the seeds' variance is at least a share of the classes' variances.
+    class_terms = seeds.variances(base.class_parts(metric), candidate.class_parts(metric))
+    seed_variance = max(_total(seed_terms), MIN_SHARE_OF_CLASS_VARIANCE * _total(class_terms))
+
+    # Which examples a seed happens to get right moves both its score and those examples' gains.
+    # The seeds' variance holds that luck already, so it is taken out of the examples' variance.
     gains = candidate.correct.mean(axis=0) - base.correct.mean(axis=0)
+    luck_terms = seeds.variances(sample.centred(base.correct), sample.centred(candidate.correct))
+    luck = sample.variance_of_mean(sum(variance for variance, _ in luck_terms))
+    over_examples = sample.variance_of_mean(sample.centred(gains[None])[0] ** 2)
+    example_variance = max(0.0, over_examples - luck) + sample.floor
 
-    # Half an example each way keeps a small test set with no disagreement from looking certain.
-    floor = 1 / count**2
-    over_examples = floor + (float(gains.var(ddof=1)) / count if count > 1 else 1)
-    terms = [(over_examples, max(1, count - 1))]
-    example_variance = over_examples
-    if seeds > 1:
-        terms += _seed_terms(base, candidate, base.accuracies, candidate.accuracies)
-        # Each example's gain carries seed noise too, and that part shrinks with more seeds.
-        by_example = _seed_terms(base, candidate, base.correct, candidate.correct)
-        seed_noise = sum(variance for variance, _ in by_example) / count
-        example_variance = max(floor, over_examples - seed_noise)
-
-    variance = sum(term for term, _ in terms)
-    degrees_of_freedom = variance**2 / sum(term**2 / degrees for term, degrees in terms)
-    return Estimate(float(gains.mean()), variance, degrees_of_freedom, example_variance, seeds)
+    # Seeds that agree by chance must not also make the variance look well known.
+    seeds_term = max(seed_variance, luck), welch_satterthwaite(seed_terms)
+    examples_term = example_variance, sample.degrees_of_freedom
+    return Estimate(
+        difference=float(new_scores.mean() - old_scores.mean()),
+        seed_variance=seed_variance,
+        example_variance=example_variance,
+        degrees_of_freedom=welch_satterthwaite([seeds_term, examples_term]),
+    )
 
 
-def paired_seeds(base: Predictions, candidate: Predictions) -> list[int]:
+def variance_of_one_seed(side: Predictions, metric: Metric) -> float:
+    """With the same lower limit as in `estimate`. One seed alone shows none."""
+    if len(side.seeds) == 1:
+        return 0.0
+    of_classes = side.class_parts(metric).var(axis=0, ddof=1).sum()
+    return float(max(side.scores(metric).var(ddof=1), MIN_SHARE_OF_CLASS_VARIANCE * of_classes))
+
+
+def _total(terms: list[tuple[Any, float]]) -> float:
+    return float(sum(np.sum(variance) for variance, _ in terms))
+
+
+def welch_satterthwaite(terms: list[tuple[Any, float]]) -> float:
+    """The degrees of freedom of a sum of variances, each given with its own."""
+    total = _total(terms)
+    if not total:
+        return min((degrees for _, degrees in terms), default=1)
+    return float(total**2 / sum(variance**2 / degrees for variance, degrees in terms))
+
+
+def paired_seeds(base: list[int], candidate: list[int]) -> list[int]:
     """The seeds that both sides have. One alone gives no variance, so it counts as none."""
-    shared = sorted(set(base.seeds) & set(candidate.seeds))
+    shared = sorted(set(base) & set(candidate))
     return shared if len(shared) > 1 else []
 
 
-def _seed_terms(
-    base: Predictions, candidate: Predictions, old: NDArray[Any], new: NDArray[Any]
-) -> list[tuple[float, int]]:
-    """What seeds add to the variance of mean(new) - mean(old), with degrees of freedom.
+class _Seeds:
+    """The two sides' seeds, as a source of variance."""
 
-    `old` and `new` hold one score, or one row of scores, for each seed.
+    def __init__(self, base: list[int], candidate: list[int], paired: bool) -> None:
+        pairs = paired_seeds(base, candidate) if paired else []
+        self._base_rows = [base.index(seed) for seed in pairs]
+        self._candidate_rows = [candidate.index(seed) for seed in pairs]
+
+    def variances(self, old: Array, new: Array) -> list[tuple[Any, float]]:
+        """The terms of the variance of mean(new) - mean(old), each with its degrees of freedom.
+
+        `old` and `new` have one value, or one row of values, for each seed.
+        """
+        terms: list[tuple[Any, float]] = []
+        pairs = len(self._base_rows)
+        if pairs:
+            shares = new[self._candidate_rows] / len(new) - old[self._base_rows] / len(old)
+            terms.append((pairs * shares.var(axis=0, ddof=1), pairs - 1))
+        for values in (old, new):
+            count = len(values)
+            if count > 1:  # one seed shows nothing of its noise
+                terms.append(((count - pairs) * values.var(axis=0, ddof=1) / count**2, count - 1))
+        return terms
+
+
+class _Sample:
+    """The scored examples, as a source of variance.
+
+    Accuracy is one mean over them all. Balanced accuracy is a mean of one mean for each class.
     """
-    paired = paired_seeds(base, candidate)
-    terms = []
-    if paired:
-        old_paired = old[[base.seeds.index(seed) for seed in paired]] / len(old)
-        new_paired = new[[candidate.seeds.index(seed) for seed in paired]] / len(new)
-        spread = float((new_paired - old_paired).var(axis=0, ddof=1).mean())
-        terms.append((len(paired) * spread, len(paired) - 1))
-    for scores in (old, new):
-        spread = float(scores.var(axis=0, ddof=1).mean())
-        terms.append(((len(scores) - len(paired)) * spread / len(scores) ** 2, len(scores) - 1))
-    return terms
 
+    def __init__(self, labels: Array, metric: Metric) -> None:
+        groups = labels if metric == "balanced_accuracy" else np.zeros_like(labels)
+        _, self._groups, self._sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        weights = 1 / (len(self._sizes) * self._sizes)
+        bessel = self._sizes / np.maximum(1, self._sizes - 1)
+        self._factors = (weights**2 * bessel)[self._groups]
+        # One example's worth, so that a small sample with no disagreement does not look certain.
+        self.floor = float(weights.max() ** 2)
+        group_terms = zip(weights**2 * self._sizes, np.maximum(1, self._sizes - 1), strict=True)
+        self.degrees_of_freedom = welch_satterthwaite(list(group_terms))
 
-def moved_classes(base: Predictions, candidate: Predictions) -> dict[int, Estimate]:
-    """Classes whose recall changed, with the 5% of false alarms shared among them all."""
-    labels = np.unique(base.labels).tolist()
-    moved = {}
-    for label in labels:
-        change = estimate(base.of_class(label), candidate.of_class(label))
-        low, high = change.interval(0.05 / len(labels))
-        if low > 0 or high < 0:
-            moved[label] = change
-    return moved
+    def centred(self, rows: Array) -> Array:
+        """Each value less its group's mean in that row. A group of one has no mean to go by."""
+        sums = np.array([np.bincount(self._groups, weights=row) for row in rows])
+        means = np.where(self._sizes > 1, sums / self._sizes, 0)
+        return np.asarray(rows - means[:, self._groups])
+
+    def variance_of_mean(self, squares: Array | float) -> float:
+        """From each example's squared deviation."""
+        return float(np.sum(self._factors * squares))

@@ -1,10 +1,14 @@
 """The one matrix that every score and verdict starts from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+# Balanced accuracy is the mean of each class's recall, so a rare class counts as much as any.
+Metric = Literal["accuracy", "balanced_accuracy"]
+METRICS: tuple[Metric, ...] = ("accuracy", "balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -20,20 +24,33 @@ class Predictions:
         """(seeds, examples)"""
         return np.asarray(self.predicted == self.labels)
 
-    @property
-    def accuracies(self) -> NDArray[np.float64]:
-        """(seeds,)"""
-        return np.asarray(self.correct.mean(axis=1))
+    def scores(self, metric: Metric = "accuracy") -> NDArray[np.float64]:
+        """Each seed's score, from 0 to 1."""
+        if metric == "accuracy":
+            return np.asarray(self.correct.mean(axis=1))
+        return np.asarray(self.class_parts(metric).sum(axis=1))
 
-    @property
-    def accuracy_std(self) -> float | None:
+    def class_parts(self, metric: Metric) -> NDArray[np.float64]:
+        """What each class that has examples adds to each seed's score, (seeds, classes)."""
+        sizes = np.bincount(self.labels)
+        hits = self.hits()[:, sizes > 0]
+        if metric == "accuracy":
+            return hits / len(self.labels)
+        return np.asarray(hits / sizes[sizes > 0] / hits.shape[1])
+
+    def std(self, metric: Metric = "accuracy") -> float | None:
         """The sample standard deviation over seeds, which one seed does not have."""
         if len(self.seeds) == 1:
             return None
-        return float(self.accuracies.std(ddof=1))
+        return float(self.scores(metric).std(ddof=1))
 
-    def of_kept_model(self) -> "Predictions":
-        return Predictions(self.seeds[:1], self.predicted[:1], self.labels)
+    def hits(self) -> NDArray[np.float64]:
+        """How many examples of each class each seed got right, (seeds, classes)."""
+        return np.array([np.bincount(self.labels, weights=right) for right in self.correct])
+
+    def of_seeds(self, seeds: list[int]) -> "Predictions":
+        rows = [self.seeds.index(seed) for seed in seeds]
+        return Predictions(seeds, self.predicted[rows], self.labels)
 
     def of_class(self, label: int) -> "Predictions":
         examples = self.labels == label

@@ -25,6 +25,7 @@ CONNECT_SECONDS = 5
 def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
     try:
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
     except ImportError as error:
         raise Problem(
             '--ray needs Ray. Install it with: pip install ".[ray]" (digitlab[ray])'
@@ -33,17 +34,32 @@ def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
     try:
         dataset_ref, models_ref = ray.put(dataset), ray.put(models)
         check_task: Any = ray.remote(max_retries=RETRIES)(worker.check)
+        environment_task: Any = ray.remote(max_retries=RETRIES)(worker.environment)
         # max_calls=0 keeps a GPU task's process, and with it TensorFlow and the traces.
         train_task: Any = ray.remote(max_retries=RETRIES, max_calls=0)(_train_task)
 
         def check(recipes: list[Recipe]) -> None:
             _as_future(check_task.remote(recipes, models_ref)).result()
 
+        def environments(device: str) -> list[dict[str, str]]:
+            answers = []
+            for node in ray.nodes():
+                if node["Alive"] and node["Resources"].get("CPU", 0) >= 1:
+                    on_node = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+                    options = {"scheduling_strategy": on_node, **demands(node["Resources"], device)}
+                    answers.append(_as_future(environment_task.options(**options).remote(device)))
+            if not answers:  # the cluster has yet to scale up
+                wanted = demands(ray.cluster_resources(), device)
+                answers.append(_as_future(environment_task.options(**wanted).remote(device)))
+            return [answer.result() for answer in answers]
+
         def submit(recipe: Recipe) -> Future[list[TrainOutput]]:
             task = train_task.options(**demands(ray.cluster_resources(), recipe.train.device))
             return _as_future(task.remote(recipe, dataset_ref, models_ref))
 
-        yield Pool(check, submit, lambda: max(1, int(ray.cluster_resources().get("CPU", 1))))
+        yield Pool(
+            check, environments, submit, lambda: max(1, int(ray.cluster_resources().get("CPU", 1)))
+        )
     except ray.exceptions.RayError as error:
         raise Problem(
             f"The cluster could not run a trial: {str(error).strip().splitlines()[-1]}\n"

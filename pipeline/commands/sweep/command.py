@@ -12,11 +12,13 @@ from pipeline.report.rankings import Trial
 from pipeline.tracking import links, local
 from pipeline.training import model_code, resources
 from pipeline.training.provenance import Provenance
+from pipeline.verdict.predictions import Metric
 
 
 @dataclass(frozen=True)
 class Sweep:
     keys: list[str]
+    metric: Metric
     ranked: list[Trial]
     link: str  # to MLflow's comparison of the trials that finished
 
@@ -27,6 +29,7 @@ class Sweep:
 def sweep(root: Path, axes: list[str], ray_address: str | None) -> Sweep:
     _require_own_code(root)
     settings = params.load(root)
+    metric = settings.review.metric
     keys, recipes = grid.expand(settings, axes)
     models = model_code.read(root)
     dataset = sources.load_or_prepare(settings.data, root)
@@ -45,13 +48,13 @@ def sweep(root: Path, axes: list[str], ray_address: str | None) -> Sweep:
     with opened_pool as pool, references.open_store(root) as store:
         from pipeline.commands.sweep import trials
 
-        ranked = ranking.rank(trials.run(root, store, pool, dataset, base, recipes))
+        ranked = ranking.rank(trials.run(root, store, pool, dataset, base, recipes), metric)
         finished = [trial.run_id for trial in ranked if trial.validation]
         if not finished:
             raise Problem("Every trial diverged. Try lower learning rates.")
         address = links.address(store.uri, links.comparison_page([store.experiment_id], finished))
     when = "" if local.is_server(store.uri) else ", while `digitlab ui` runs"
-    return Sweep(keys, ranked, f"Parallel coordinates{when}: {address}")
+    return Sweep(keys, metric, ranked, f"Parallel coordinates{when}: {address}")
 
 
 def _require_own_code(root: Path) -> None:

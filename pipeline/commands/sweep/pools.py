@@ -18,6 +18,8 @@ Outcome = list[TrainOutput] | Diverged
 @dataclass(frozen=True)
 class Pool:
     check: Callable[[list[Recipe]], None]
+    # For a `train.device`, the environment of each machine that could train with it.
+    environments: Callable[[str], list[dict[str, str]]]
     submit: Callable[[Recipe], Future[list[TrainOutput]]]
     count_slots: Callable[[], int]  # trials that can run at once
 
@@ -42,4 +44,9 @@ class Pool:
 def local(dataset: Dataset, models: Files) -> Iterator[Pool]:
     """One process, whose seeds fill the cores."""
     with closing(Worker(dataset, models)) as worker:
-        yield Pool(worker.check, worker.submit, count_slots=lambda: 1)
+        yield Pool(
+            check=worker.check,
+            environments=lambda device: [worker.environment(device)],
+            submit=worker.submit,
+            count_slots=lambda: 1,
+        )

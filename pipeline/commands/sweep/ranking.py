@@ -3,11 +3,17 @@
 from dataclasses import replace
 
 from pipeline.report.rankings import Trial
-from pipeline.verdict import interval
+from pipeline.verdict import gate, interval
+from pipeline.verdict.judgement import MARGIN
+from pipeline.verdict.predictions import Metric
 
 
-def rank(trials: list[Trial]) -> list[Trial]:
-    ranked = sorted(trials, key=_score, reverse=True)
+def rank(trials: list[Trial], metric: Metric) -> list[Trial]:
+    def score(trial: Trial) -> float:
+        # Rounded, so that the order of a sum does not split a tie.
+        return round(trial.validation.scores(metric).mean(), 12) if trial.validation else -1
+
+    ranked = sorted(trials, key=score, reverse=True)
     best = ranked[0].validation
     alpha = 0.05 / max(1, len(ranked) - 1)  # the best of many is partly the luckiest
 
@@ -16,13 +22,12 @@ def rank(trials: list[Trial]) -> list[Trial]:
             return "failed"
         if trial is ranked[0]:
             return "best"
-        _, high = interval.estimate(best, trial.validation).interval(alpha)
+        # With few or erratic seeds the interval is very wide, so the gate has a say too.
+        if gate.mean_dropped(best, trial.validation, metric, MARGIN):
+            return ""
+        if min(len(best.seeds), len(trial.validation.seeds)) < gate.MIN_SEEDS:
+            return "tied"
+        _, high = interval.estimate(best, trial.validation, metric, paired=True).interval(alpha)
         return "tied" if high >= 0 else ""
 
     return [replace(trial, standing=standing(trial)) for trial in ranked]
-
-
-def _score(trial: Trial) -> float:
-    if trial.validation is None:
-        return -1
-    return float(trial.validation.correct.mean())

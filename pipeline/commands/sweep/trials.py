@@ -27,9 +27,18 @@ def run(
     sweep_name = "sweep-" + files.combine(dict.fromkeys(map(trial_key, provenances), ""))[:6]
     sweep_tag = {tags.SWEEP: sweep_name}
 
+    # Another device or processor gives other bits, so its trials are not reused.
+    environments = {
+        device: pool.environments(device) for device in {r.train.device for r in recipes}
+    }
     trials = {}
-    for position, provenance in enumerate(provenances):
-        if trial := _find_logged(store, provenance, sweep_tag):
+    for position, recipe in enumerate(recipes):
+        on_each_machine = [
+            provenances[position].with_fields(environment=environment)
+            for environment in environments[recipe.train.device]
+        ]
+        provenances[position] = on_each_machine[0]
+        if trial := _find_logged(store, on_each_machine, sweep_tag):
             trials[position] = trial
     log.info(f"{sweep_name}: {len(recipes)} trials, {len(trials)} already done")
 
@@ -45,8 +54,12 @@ def run(
     return [trials[position] for position in sorted(trials)]
 
 
-def _find_logged(store: Store, provenance: Provenance, sweep_tag: dict[str, str]) -> Trial | None:
-    for logged in lookup.runs_of_trial(store, trial_key(provenance)):
+def _find_logged(
+    store: Store, variants: list[Provenance], sweep_tag: dict[str, str]
+) -> Trial | None:
+    """The variants differ only in their machine, and a run from any of them will do."""
+    keys = sorted({trial_key(provenance) for provenance in variants})
+    for logged in (run for key in keys for run in lookup.runs_of_trial(store, key)):
         if tags.FAILURE in logged.data.tags:
             validation = None
         elif lookup.is_finished(logged):
@@ -57,7 +70,7 @@ def _find_logged(store: Store, provenance: Provenance, sweep_tag: dict[str, str]
         else:
             continue
         runs.update_tags(store, logged, sweep_tag)
-        return Trial(logged.info.run_id, logged.info.run_name, provenance.params, validation)
+        return Trial(logged.info.run_id, logged.info.run_name, variants[0].params, validation)
     return None
 
 
@@ -68,9 +81,9 @@ def _log(
     outcome: Outcome,
     run_tags: dict[str, str],
 ) -> Trial:
-    key = trial_key(provenance)
-    run_tags = run_tags | {tags.TRIAL: key}
     if isinstance(outcome, Diverged):
+        key = trial_key(provenance)
+        run_tags = run_tags | {tags.TRIAL: key}
         name = run_name(provenance.params, key)
         log.info(f"{name} failed. {outcome}")
         run_id = runs.log_failure(store, name, provenance.params, str(outcome), run_tags)

@@ -14,6 +14,7 @@ from pipeline.commands.references import Reference
 from pipeline.errors import Problem
 from pipeline.files import Files
 from pipeline.results import git, staleness
+from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
 from pipeline.tracking import tags
 
@@ -21,27 +22,31 @@ SEARCHED_COMMITS = 200
 DVC_CONFIG = b"[core]\nno_scm = true\ncheck_update = false\n"
 
 
-def retrain(root: Path, reference: Reference, scratch: Path) -> Snapshot:
-    """Returns the scratch project, with its new result."""
-    settings = reference.result.provenance.params
-    levels_up = Path(settings["data.source"]).parts.count("..")
+def set_up(root: Path, reference: Reference, scratch: Path) -> Snapshot:
+    """A scratch project with the result's code and data."""
+    levels_up = Path(reference.result.provenance.params["data.source"]).parts.count("..")
     folder = scratch.joinpath(*["project"] * (1 + levels_up))  # leaves room for ../data
-    files.write(folder, _find_code(root, reference))
-    files.write(folder, {"params.yaml": files.to_json(params.nest(settings))})  # JSON is YAML
-    files.write(folder, {".dvc/config": DVC_CONFIG})
+    files.write(folder, {**_find_code(root, reference), ".dvc/config": DVC_CONFIG})
     _place_data(root, reference, folder)
+    return Snapshot(folder)
 
+
+def train(root: Path, copy: Snapshot, settings: dict[str, Any], name: str) -> Result:
+    """Run the scratch project's training stages with these parameters."""
+    files.write(copy.root, {"params.yaml": files.to_json(params.nest(settings))})  # JSON is YAML
     environment = {key: value for key, value in os.environ.items() if not key.startswith("DVC_")}
     environment |= {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
         "DVC_ROOT": str(root),  # where a relative mirror or cache starts from
-        "DVC_SITE_CACHE_DIR": str(scratch / "site"),
+        "DVC_SITE_CACHE_DIR": str(copy.root / ".dvc" / "site"),
         "DVC_NO_ANALYTICS": "1",
     }
     command = [sys.executable, "-m", "dvc", "repro", "--no-run-cache", "evaluate"]
-    if subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL).returncode:
-        raise Problem(f"{reference.name} could not be trained again. Mend the cause shown above.")
-    return Snapshot(folder)
+    if subprocess.run(
+        command, cwd=copy.root, env=environment, stdout=subprocess.DEVNULL
+    ).returncode:
+        raise Problem(f"{name} could not be trained again. Mend the cause shown above.")
+    return copy.read_result("the new training")
 
 
 def _find_code(root: Path, reference: Reference) -> Files:

@@ -1,0 +1,63 @@
+"""Check that a result's figures and its stored model agree with its own predictions."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.data.dataset import SCORED, Dataset
+from pipeline.files import Files
+from pipeline.results import scoring
+from pipeline.results.result import CLASSES, CURVES, METRICS, Result, predictions_file
+from pipeline.training import startup
+from pipeline.training.output import CURVE_EXAMPLES
+
+MAX_FIGURE_GAP = 1.5e-6  # figures are written with six decimals
+NEAR_TIE = 0.01  # two probabilities this close can change places on another machine
+MAX_NEAR_TIES = 0.002  # as a share of the examples
+
+
+def figure_faults(result: Result) -> Iterator[str]:
+    try:
+        counted = scoring.recount_metrics(result)
+        for key, recorded in result.metrics.items():
+            if key not in counted:
+                yield f"{METRICS} has {key}, which digitlab does not write."
+            elif abs(counted[key] - recorded) > MAX_FIGURE_GAP:
+                yield f"{METRICS} has {key} {recorded}, but the predictions give {counted[key]}."
+        if json.loads(result.files[CLASSES]) != scoring.recount_classes(result):
+            yield f"{CLASSES} has other precisions or recalls than the predictions give."
+        yield from _curve_faults(result)
+    except (ValueError, TypeError, LookupError, AttributeError):
+        yield "The files of results/ do not fit together."
+
+
+def _curve_faults(result: Result) -> Iterator[str]:
+    """A curve's last point is the finished model's, on the first validation examples."""
+    correct = result.predictions("validation").correct[:, :CURVE_EXAMPLES]
+    last_points = result.curves["validation_accuracy"][:, -1]
+    one_example = 1 / correct.shape[1]
+    if np.abs(last_points - correct.mean(axis=1)).max() > 1.5 * one_example:
+        yield f"{CURVES} ends at other accuracies than the predictions give."
+
+
+def label_faults(result: Result, retrained: Result) -> Iterator[str]:
+    for split in SCORED:
+        recorded, true = result.predictions(split), retrained.predictions(split)
+        if not np.array_equal(recorded.labels, true.labels):
+            yield f"The labels in {predictions_file(split)} are not the data's."
+
+
+def model_faults(model: Files, result: Result, dataset: Dataset) -> Iterator[str]:
+    """Check that the stored model gives the recorded predictions."""
+    startup.load_tensorflow(1)
+    from pipeline.training import export
+
+    for split in SCORED:
+        probabilities = export.classify(model, dataset.images[split])
+        recorded = result.predictions(split).predicted[0]
+        gaps = probabilities.max(axis=1) - probabilities[np.arange(len(recorded)), recorded]
+        disagreements = np.count_nonzero(gaps)
+        if gaps.max() > NEAR_TIE or disagreements > max(2, MAX_NEAR_TIES * len(gaps)):
+            share = disagreements / len(gaps)
+            yield f"The model disagrees with {share:.2%} of its recorded {split} predictions."

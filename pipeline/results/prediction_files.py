@@ -1,0 +1,147 @@
+"""Predictions from any framework, as CSV with the columns example, label and seed_N."""
+
+import csv
+import itertools
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.names import class_name, is_number
+from pipeline.errors import Problem
+from pipeline.verdict import arrays
+from pipeline.verdict.predictions import Predictions
+
+DELIMITERS = ",;\t|"
+MAX_TITLE_LINES = 20
+MAX_BYTES = 2**30
+LAYOUT = "Give it the columns example, label, and seed_0, seed_1, ... with the predicted classes."
+
+
+def read_pair(base: Path, candidate: Path) -> tuple[Predictions, Predictions, list[str]]:
+    """Both sides with their rows matched by example, and the name of each class number."""
+    old, new = _read(base), _read(candidate)
+    for path, table, other_path, other in (
+        (base, old, candidate, new),
+        (candidate, new, base, old),
+    ):
+        unmatched = table.index[~table.index.isin(other.index)]
+        if len(unmatched):
+            raise Problem(
+                f"{other_path} lacks {len(unmatched):,} of the {len(table):,} examples in {path}, "
+                f"such as {unmatched[0]}. Score both sides on the same examples."
+            )
+    new = new.loc[old.index]
+
+    relabelled = old.index[old["label"] != new["label"]]
+    if len(relabelled):
+        example = relabelled[0]
+        raise Problem(
+            f"{len(relabelled):,} examples have other labels in the two files: {example} is "
+            f"{old['label'][example]} in {base}, and {new['label'][example]} in {candidate}. "
+            "Check that `example` names the same thing in both."
+        )
+    if len(old) < 2:
+        raise Problem(f"{base} has fewer than two examples. Give it one row for each.")
+
+    old_seeds, new_seeds = (sorted(table.columns.drop("label")) for table in (old, new))
+    first, second, classes = arrays.to_predictions(
+        old[old_seeds].to_numpy(str).T, new[new_seeds].to_numpy(str).T, old["label"].to_numpy(str)
+    )
+    return replace(first, seeds=old_seeds), replace(second, seeds=new_seeds), classes
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """Indexed by example, with a column `label`, and one for each seed under its number."""
+    if path.stat().st_size > MAX_BYTES:
+        raise Problem(f"{path} is over 1 GiB. Pass its arrays to digitlab.compare in Python.")
+    try:
+        header_line, delimiter, header = _find_header(path)
+        cells = pd.read_csv(
+            path,
+            sep=delimiter,
+            encoding="utf-8-sig",
+            skiprows=header_line - 1,
+            header=None,
+            dtype=str,
+            keep_default_na=False,  # NA and None can be classes
+            skip_blank_lines=False,  # so that the index counts lines
+            skipinitialspace=True,
+        )
+    except UnicodeDecodeError as error:
+        raise Problem(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except (pd.errors.ParserError, csv.Error) as error:
+        cause = str(error).rpartition("C error: ")[2].strip()
+        raise Problem(f"{path} is cut off or damaged ({cause}). Save it again.") from error
+    cells.index += header_line
+    rows = cells.iloc[1:].fillna("")
+
+    columns = _find_columns(path, header)
+    table = pd.DataFrame({name: _tidy(rows[position]) for name, position in columns.items()})
+    table = table[(table != "").any(axis=1)]
+    for name, position in columns.items():
+        is_empty = table[name] == ""
+        if is_empty.any():
+            raise Problem(
+                f"{path}, line {is_empty.idxmax()}: {header[position]} is empty. Fill it in."
+            )
+        if isinstance(name, int):
+            _check_predictions(path, header[position], table[name], table["label"])
+    repeats = table["example"][table["example"].duplicated()]
+    if len(repeats):
+        raise Problem(
+            f"{path}, line {repeats.index[0]}: example {repeats.iloc[0]} has a row already. "
+            "Give each example one row, and a name of its own."
+        )
+    return table.set_index("example")
+
+
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    """Its line number, the delimiter, and its names. A title may stand above it."""
+    with path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(itertools.islice(file, MAX_TITLE_LINES), 1):
+            for delimiter in DELIMITERS:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                names = [cell.strip().lower() for cell in cells]
+                if "example" in names and "label" in names:
+                    return number, delimiter, names
+    raise Problem(f"{path} has no header with `example` and `label`. {LAYOUT}")
+
+
+def _find_columns(path: Path, header: list[str]) -> dict[str | int, int]:
+    """The position of `example`, of `label`, and of each seed by its number."""
+    columns: dict[str | int, int] = {}
+    for position, name in enumerate(header):
+        seed = re.fullmatch(r"seed[ _-]?(\d+)", name)
+        if seed or name in ("example", "label"):
+            key = int(seed[1]) if seed else name
+            if key in columns:
+                raise Problem(f"{path} has two columns named {name}. Rename or remove one.")
+            columns[key] = position
+    if len(columns) == 2:
+        raise Problem(f"{path} has no column of predictions. {LAYOUT}")
+    return columns
+
+
+def _tidy(column: pd.Series) -> pd.Series:
+    """One spelling for 7, 7.0 and " 7". Each distinct value is looked at once."""
+    codes, values = column.factorize()
+    names = np.array([class_name(value) for value in values], dtype=object)
+    return pd.Series(names[codes], column.index, dtype=object)
+
+
+def _check_predictions(path: Path, name: str, column: pd.Series, labels: pd.Series) -> None:
+    """A model may predict a class that no example has, but not a fraction or a label misspelt."""
+    classes = {label.casefold(): label for label in labels.unique()}
+    for line, value in column[~column.isin(labels)].drop_duplicates().items():
+        if is_number(value) and not value.lstrip("-").isdecimal():
+            raise Problem(
+                f"{path}, line {line}: {name} is {value}. Give classes, not probabilities."
+            )
+        if value.casefold() in classes:
+            raise Problem(
+                f"{path}, line {line}: {name} is {value}, but the label is spelt "
+                f"{classes[value.casefold()]}. Use one spelling."
+            )
