@@ -158,6 +158,8 @@ def test_a_swapped_model(project, tmp_path):
     shutil.copytree(tmp_path / "other", project.root / "outputs/model", dirs_exist_ok=True)
     forge(project, lambda record, _: record.update(model_sha256=files.sha256(swapped)))
     assert "The model disagrees" in refuted(project)
+    shutil.rmtree(project.root / "outputs")
+    assert "The recorded model is not the one" in refuted(project)
 
 
 def test_a_training_that_fails_shows_its_cause(project):

@@ -55,7 +55,7 @@ def verify(root: Path, name: str) -> Finding:
         return _not_reproduced(name, faults + notes)
     if is_identical and (pictures := _different_pictures(recorded, retrained)):
         notes.append(f"These are now drawn otherwise, and were not checked: {', '.join(pictures)}.")
-    if not is_identical and model is None:
+    if model is None and recorded.model_sha256 != retrained.model_sha256:
         notes.append("The stored model is not at hand, so it was not checked. Try `dvc pull`.")
     if reasons := references.stale_reasons(reference):
         notes.append(f"The result is real, but stale: {'; '.join(reasons)}.")
@@ -87,10 +87,13 @@ def _faults(
 
     if _bits_differ(recorded, retrained):
         faults += rounding.faults(recorded, retrained, train_nudged)
-    if model and not retrained.owns(model):
-        faults += consistency.model_faults(
-            model, recorded, Dataset.load(copy.root / project.DATASET)
-        )
+    if recorded.model_sha256 == retrained.model_sha256:
+        return faults
+    if model:
+        dataset = Dataset.load(copy.root / project.DATASET)
+        faults += consistency.model_faults(model, recorded, dataset)
+    elif (recorded.weights, recorded.provenance) == (retrained.weights, retrained.provenance):
+        faults.append("The recorded model is not the one that these weights are saved as.")
     return faults
 
 
