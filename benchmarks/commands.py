@@ -17,7 +17,7 @@ from benchmarks.harness import measure, mnist, resident, show
 from tests import forms
 from tests.conftest import free_port, serving
 from tests.redraw import redraw_all
-from tests.sandbox import Project
+from tests.sandbox import Project, blobs
 
 ROWS: list[list[str]] = []
 
@@ -55,6 +55,10 @@ def usual(project: Project) -> None:
         "init ../new",
     ):
         clock(project, f"`digitlab {command}`", "digitlab", *command.split())
+    table = "results/test_predictions.csv"
+    clock(
+        project, "`digitlab compare A.csv B.csv`, 10,000 rows", "digitlab", "compare", table, table
+    )
     clock_ui(project, "`digitlab ui`, until it answers")
     project.edit("params.yaml", "steps:", "stpes:")
     clock(project, "`dvc repro`, refusing a typo", "dvc", "repro", status=255)
@@ -125,6 +129,13 @@ def much_data(project: Project, folder: Path, images: np.ndarray, labels: np.nda
     clock(project, "`digitlab compare`, 700,000 images", "digitlab", "compare", "workspace")
 
 
+def many_classes(project: Project, folder: Path) -> None:
+    images, labels = blobs(22_000, side=28, classes=1000)
+    np.savez(folder / "classes.npz", x_train=images, y_train=labels)
+    project.set(data__source=str(folder / "classes.npz"), data__holdout=0.3)
+    clock(project, "`dvc repro`, 1,000 classes (0.02 GB)", "dvc", "repro")
+
+
 def main(scratch: Path) -> None:
     project, data = Project.create(scratch / "project"), mnist()
     usual(project)
@@ -133,4 +144,5 @@ def main(scratch: Path) -> None:
     many_runs(project)
     images = np.concatenate([data.pictures(split) for split in data.images])
     much_data(project, scratch / "data", images, np.concatenate(list(data.labels.values())))
+    many_classes(project, scratch)
     show(["Command", "Seconds", "Peak GB"], ROWS)

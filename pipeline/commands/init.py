@@ -112,6 +112,8 @@ def _with_missing_rules(folder: Path) -> dict[str, bytes]:
     for name, template in files.read(project.TEMPLATE, *RULE_FILES).items():
         lines = (folder / name).read_bytes().splitlines() if (folder / name).exists() else []
         added = [line for line in template.splitlines() if line not in lines]
+        if added and lines:
+            log.info(f"Added digitlab's rules to your {name}.")
         if added:
             # Ours go first, since a later rule overrides an earlier one.
             extended[name] = b"\n".join([*added, *lines, b""])
