@@ -1,4 +1,4 @@
-"""how often `verify` passes honest results from another machine, and forged ones (about 7 minutes)"""
+"""how often `verify` passes honest results and forged ones (about 7 minutes)"""
 
 from dataclasses import replace
 from pathlib import Path
