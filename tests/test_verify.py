@@ -9,6 +9,7 @@ import pytest
 from pipeline import files
 from pipeline.results import scoring
 from pipeline.results.result import Result, predictions_to_csv
+from pipeline.training import startup
 from tests.sandbox import REPOSITORY, pretend_installed
 
 
@@ -125,6 +126,7 @@ def test_a_result_of_other_parameters_shows_in_its_first_losses(project):
     assert "The first losses of seed 0 are recorded as" in refuted(project)
 
 
+@pytest.mark.skipif(startup.onednn_setting() != "1", reason="these switches need x86 with AVX2")
 @pytest.mark.parametrize("machine", [{"TF_ENABLE_ONEDNN_OPTS": 0}, {"ONEDNN_MAX_CPU_ISA": "AVX"}])
 def test_an_honest_unstable_result_passes_on_another_machine(project, machine):
     project.set(model__name="cnn", train__optimizer="adam", train__learning_rate=0.02)
