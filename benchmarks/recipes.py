@@ -1,4 +1,4 @@
-"""each recipe in full, timing the whole train stage (about 16 minutes)"""
+"""each recipe in full, timing the whole train stage (about 8 minutes)"""
 
 from pathlib import Path
 
