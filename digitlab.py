@@ -62,10 +62,12 @@ def compare(
         raise BadArrays(f"margin is {margin}. Give a fraction, such as 0.0025 for 0.25 points.")
     old, new, classes = to_predictions(base, candidate, labels)
     judgement = judge(old, new, metric, margin, paired)
+    examples = [f"example {number}" for number in range(len(old.labels))]
+    comparison = Comparison(("base", "candidate"), classes, judgement, examples)
     return Verdict(
         verdict=judgement.verdict,
         difference=judgement.estimate.difference,
         interval=judgement.estimate.interval(),
         passes=judgement.passes,
-        report=as_text(Comparison(("base", "candidate"), classes, judgement), pictures=None),
+        report=as_text(comparison, pictures=None),
     )

@@ -4,7 +4,9 @@ stages:
     deps:
       - ${data.source}
       - pipeline/data
+      - pipeline/cache.py
       - pipeline/files.py
+      - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/stages/download.py
     params: [data]
@@ -37,6 +39,7 @@ stages:
       - results/result.json: {cache: false}
       - results/classes.json: {cache: false}
       - results/curves.csv: {cache: false}
+      - results/examples.npy: {cache: false}
       - results/validation_predictions.csv: {cache: false}
       - results/test_predictions.csv: {cache: false}
       - results/curves.png: {cache: false}

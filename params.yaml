@@ -1,6 +1,10 @@
 data:
   source: datasets/mnist.yaml   # a manifest, or the path of your own data
   holdout: 0.1                  # share drawn for each split that the source lacks
+  size: auto                    # auto, a side, or HxW
+  colour: auto                  # auto, true or false
+  prepare: auto                 # auto, handwriting or resize
+  label: null                   # a table's label column, where it cannot be told
 model:
   name: softmax                 # models/softmax.py. Any other key here goes to its build()
 train:

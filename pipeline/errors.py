@@ -1,5 +1,9 @@
 """The errors that users are meant to see. Any other exception is a bug of ours."""
 
+from collections.abc import Sequence
+
+MAX_FAULT_LINES = 1000
+
 
 class Problem(Exception):
     """Something that the user can mend. The message names the cause and the remedy."""
@@ -23,3 +27,23 @@ class Damaged(UnusableResult):
 
 class UnusableBase(UnusableResult):
     """The unusable result is the base of a comparison, and the candidate is fine."""
+
+
+def listing(items: Sequence[str], separator: str = ", ", limit: int = 5) -> str:
+    """For a message: the first few items, and how many more there are."""
+    text = separator.join(items[:limit])
+    if len(items) > limit:
+        text += f" and {len(items) - limit:,} more"
+    return text
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def each_on_a_line(faults: Sequence[str]) -> str:
+    """For faults that must all be mended, so that one run shows them all."""
+    lines = [f"  {fault}" for fault in faults[:MAX_FAULT_LINES]]
+    if len(faults) > MAX_FAULT_LINES:
+        lines.append(f"  and {len(faults) - MAX_FAULT_LINES:,} more")
+    return "\n".join(lines)

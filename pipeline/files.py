@@ -6,6 +6,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import Problem
+
 Array = NDArray[Any]
 Files = Mapping[str, bytes]  # a folder in memory: content by relative path
 
 STRAY_NAMES = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
+LARGE_FILE_BYTES = 2**18  # above this, hashing gains from threads
 
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+def file_digest(path: Path | str) -> str:
+    with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -39,7 +43,23 @@ def combine(named_digests: Mapping[str, str]) -> str:
 
 def tree_digest(path: Path) -> str:
     """One digest for a file, or for the names and content of all the files below a folder."""
-    return combine({file.relative_to(path).as_posix(): file_digest(file) for file in walk(path)})
+    return combine(tree_digests(path))
+
+
+def tree_digests(path: Path) -> dict[str, str]:
+    """The digest of each file below the folder, by its name there. A file's own name is "."."""
+    if path.is_file():
+        return {".": file_digest(path)}
+    names = list_names(path)
+    small, large = {}, {}
+    with ThreadPoolExecutor() as threads:
+        for name in names:
+            with open(f"{path}/{name}", "rb", buffering=0) as file:
+                if os.fstat(file.fileno()).st_size > LARGE_FILE_BYTES:
+                    large[name] = threads.submit(file_digest, file.name)
+                else:
+                    small[name] = sha256(file.readall())
+    return {name: small[name] if name in small else large[name].result() for name in names}
 
 
 def to_json(value: object) -> bytes:
@@ -88,11 +108,27 @@ def walk(path: Path) -> list[Path]:
     """The file itself, or all the files below the folder, in order and without strays."""
     if path.is_file():
         return [path]
-    paths: list[Path] = []
-    for folder, subfolders, names in os.walk(path, followlinks=True):
+    return [path / name for name in list_names(path)]
+
+
+def list_names(folder: Path) -> list[str]:
+    """The relative paths of what `walk` gives. With many files, text is much quicker than Paths."""
+    names = []
+    for parent, subfolders, file_names in os.walk(folder, followlinks=True):
+        _refuse_loop(Path(parent), folder)
         subfolders[:] = sorted(name for name in subfolders if not is_stray(name))
-        paths += [Path(folder, name) for name in sorted(names) if not is_stray(name)]
-    return paths
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        names += [prefix + name for name in sorted(file_names) if not is_stray(name)]
+    return names
+
+
+def _refuse_loop(folder: Path, top: Path) -> None:
+    if folder == top or not folder.is_symlink():
+        return
+    target = folder.resolve()
+    above = [parent for parent in folder.parents if parent.is_relative_to(top)]
+    if any(parent.resolve().is_relative_to(target) for parent in above):
+        raise Problem(f"{folder} is a link to a folder above it, so it never ends. Remove it.")
 
 
 def is_stray(path: str) -> bool:

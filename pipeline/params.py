@@ -1,11 +1,20 @@
 """params.yaml, validated once into frozen types."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
@@ -15,6 +24,8 @@ from pipeline.errors import Problem
 # How alike two names must be, from 0 to 1, for one to pass for a typo of the other.
 TYPO_OF_A_SECTION = 0.8
 TYPO_OF_A_MISSING_SECTION = 0.7
+
+MAX_SIDE = 1024
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Text = Annotated[str, Field(min_length=1)]
@@ -29,6 +40,41 @@ class Strict(BaseModel):
 class Data(Strict):
     source: Text = "datasets/mnist.yaml"
     holdout: float = Field(default=0.1, gt=0, lt=0.5)
+    size: int | str = "auto"
+    colour: bool | Literal["auto"] = "auto"
+    prepare: Literal["auto", "handwriting", "resize"] = "auto"
+    label: Text | None = None
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _check_size(cls, size: object) -> object:
+        if size != "auto":
+            _parse_size(size)
+        return size
+
+    @field_validator("colour", mode="before")
+    @classmethod
+    def _check_colour(cls, colour: object) -> object:
+        if colour != "auto" and not isinstance(colour, bool):
+            raise ValueError(f"data.colour is {colour!r}. Write auto, true or false")
+        return colour
+
+    @property
+    def height_and_width(self) -> tuple[int, int] | None:
+        """None for auto."""
+        return None if self.size == "auto" else _parse_size(self.size)
+
+
+def _parse_size(size: object) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})(?: ?[xX×] ?(\d{1,9}))?", str(size))
+    if match:
+        height, width = int(match[1]), int(match[2] or match[1])
+        if min(height, width) >= 2 and max(height, width) <= MAX_SIDE:
+            return height, width
+    raise ValueError(
+        f"data.size is {size!r}. Write auto, a side such as 48, or a height and width such as "
+        f"48x64, each from 2 to {MAX_SIDE:,}"
+    )
 
 
 class Model(Strict):

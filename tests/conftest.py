@@ -11,8 +11,8 @@ import pytest
 import requests
 from hypothesis import settings
 
-from pipeline import params
-from pipeline.data import fetch, manifest, sources
+from pipeline import cache, params
+from pipeline.data import manifest, sources
 from pipeline.training import startup
 from tests import forms
 from tests.sandbox import REPOSITORY, Project, blobs
@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs pass on "ignore"
 for inherited in ("DVC_ROOT", "DVC_STAGE", "MLFLOW_TRACKING_URI"):
     os.environ.pop(inherited, None)
+os.environ["DIGITLAB_CACHE_GB"] = "0"  # see `own_cache`
 
 
 def pytest_configure():
@@ -77,6 +78,14 @@ def tracking_server(folder, port):
     return serving(host, port, "mlflow", "server", "--host", "127.0.0.1", *options)
 
 
+@pytest.fixture
+def own_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("DIGITLAB_CACHE", str(folder))
+    monkeypatch.setenv("DIGITLAB_CACHE_GB", "1")
+    return folder
+
+
 @pytest.fixture(scope="session")
 def history(tmp_path_factory):
     """Read-only. `main` has a result; `slow` has a worse one; `reseeded` has other seeds."""
@@ -112,7 +121,7 @@ def clone(history, tmp_path):
 @pytest.fixture(scope="session")
 def mnist():
     listed = manifest.load(REPOSITORY / "datasets" / "mnist.yaml")
-    cached = all((fetch.cache_folder() / file.sha256).exists() for file in listed.files)
+    cached = all((cache.cache_folder(REPOSITORY) / file.sha256).exists() for file in listed.files)
     need(cached or os.environ.get("DIGITLAB_MIRROR"), "MNIST is in neither the cache nor a mirror")
     return sources.prepare(params.Data(), REPOSITORY)
 

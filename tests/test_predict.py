@@ -5,10 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy import ndimage
 
-from pipeline.data import handwriting, pictures
-from pipeline.errors import Problem
 from tests import forms, redraw
 from tests.sandbox import blobs
 
@@ -16,68 +13,6 @@ from tests.sandbox import blobs
 def predict(project, *arguments, status=0):
     done = project.digitlab("predict", *arguments, "--format", "csv", status=status)
     return pd.read_csv(io.StringIO(done.stdout)), done.stderr
-
-
-def stroke(kind):
-    """An L or a T, as MNIST would hold it."""
-    image = np.zeros((28, 28), np.uint8)
-    image[4:24, (8 if kind else 13) : (11 if kind else 16)] = 255
-    image[(21 if kind else 4) : (24 if kind else 7), 8:21] = 255
-    return image
-
-
-@pytest.mark.parametrize("style", redraw.STYLES)
-def test_a_photo_or_scan_comes_out_as_mnist_would_hold_it(tmp_path, style):
-    path = redraw.redraw(stroke(1), style, tmp_path / "x", np.random.default_rng(1))
-    image = pictures.prepare(path, (28, 28), is_handwriting=True)
-    assert np.ptp(np.nonzero(image)[0]) + 1 == 20
-    assert ndimage.center_of_mass(image) == pytest.approx((14, 14), abs=1.5)
-    centred = ndimage.shift(
-        stroke(1),
-        np.subtract(ndimage.center_of_mass(image), ndimage.center_of_mass(stroke(1))),
-        order=1,
-    )
-    assert np.corrcoef(image.ravel(), centred.ravel())[0, 1] > 0.8
-
-
-def test_the_data_sets_own_form_passes_and_other_models_get_a_resize(tmp_path):
-    Image.fromarray(np.roll(stroke(0), 4, axis=1)).convert("RGBA").save(tmp_path / "own.png")
-    assert np.array_equal(
-        pictures.prepare(tmp_path / "own.png", (28, 28), True), np.roll(stroke(0), 4, axis=1)
-    )
-    Image.fromarray(255 - stroke(0)).resize((280, 280), Image.NEAREST).save(tmp_path / "large.png")
-    resized = pictures.prepare(tmp_path / "large.png", (28, 28), is_handwriting=False)
-    assert np.abs(resized - (255.0 - stroke(0))).mean() < 5
-
-
-def test_a_photo_of_bare_paper_is_blank(tmp_path):
-    for seed in range(20):
-        path = redraw.redraw(
-            np.zeros((28, 28)), "photo", tmp_path / "x", np.random.default_rng(seed)
-        )
-        with pytest.raises(Problem, match="x.jpg is blank"):
-            pictures.prepare(path, (28, 28), is_handwriting=True)
-
-
-def test_a_folder_of_photos_trains_on_the_same_preparation(tmp_path):
-    paths = [p for k in (0, 1) for p in redraw.redraw_all([stroke(k)] * 6, tmp_path / "TL"[k], k)]
-    dataset = forms.prepare(tmp_path)
-    assert (dataset.info.shape, dataset.info.handwriting, dataset.info.classes) == (
-        (28, 28),
-        True,
-        ["L", "T"],
-    )
-    found = {bytes(image) for images in dataset.images.values() for image in images}
-    assert found == {bytes(pictures.prepare(path, (28, 28), True)) for path in paths}
-    paths[3].write_bytes(b"")
-    with pytest.raises(Problem, match=f"{paths[3].name} cannot be read"):
-        forms.prepare(tmp_path)
-
-
-def test_textures_are_not_taken_for_handwriting():
-    images = blobs(5, side=100)[0]
-    assert not handwriting.resembles_mnist(images)
-    assert not handwriting.is_on_paper(images[0].astype(np.float32))
 
 
 def test_pictures_and_tables_agree_and_bad_files_are_named(project, tmp_path):
@@ -110,3 +45,58 @@ def test_redrawn_digits_cost_little(digits, mnist, tmp_path):
     table, _ = predict(digits, tmp_path / "photos")
     originals = pd.read_csv(digits.root / "results/test_predictions.csv")["seed_0"][:300]
     assert (table["label"] == labels).mean() >= (originals == labels).mean() - 0.02
+
+
+def test_a_number_and_a_page_are_read_digit_by_digit(digits, mnist, tmp_path):
+    images, labels = mnist.pictures("test")[:40], mnist.labels["test"][:40]
+    random = np.random.default_rng(0)
+    number = redraw.page(images[None, :10], "plain", random)
+    page = redraw.page(images[10:].reshape(5, 6, 28, 28), "ruled", random)
+    for name, picture in (("a.jpg", number), ("b.jpg", page)):
+        Image.fromarray(picture).save(tmp_path / name)
+    redraw.redraw(images[0], "photo", tmp_path / "c", random)
+    table, _ = predict(digits, tmp_path)
+    assert list(table) == ["file", "character", "label", "probability"]
+    assert table["character"].tolist() == [*range(1, 11), *range(1, 31), 1]
+    assert (table["label"][:40] == labels).mean() > 0.8
+    assert "character" not in predict(digits, tmp_path / "c.jpg")[0]
+
+
+def photos_of_discs(folder):
+    for colour in ("red", "green", "purple"):
+        forms.save(folder, f"{colour}/{{}}.png", [redraw.disc(colour, seed) for seed in range(30)])
+
+
+def scans_with_stray_marks(folder):
+    """A few hold what looks like a second character, and must still be one example each."""
+    random = np.random.default_rng(0)
+    for kind in (0, 1):
+        count = [1] * 29 + [2]
+        scans = [redraw.page([[redraw.letter(kind)] * n], "plain", random) for n in count]
+        forms.save(folder, f"{'TL'[kind]}/{{}}.png", scans)
+
+
+def table_up_to_16(folder):
+    images, labels = blobs(300)
+    folder.mkdir()
+    forms.as_csv(folder, "train", np.rint(images / 16).astype(np.uint8), labels)
+
+
+@pytest.mark.parametrize("write", [photos_of_discs, scans_with_stray_marks, table_up_to_16])
+def test_predict_on_the_data_itself_gives_the_recorded_predictions(project, write):
+    write(project.root / "own")
+    project.set(data__source="own", data__holdout=0.3, train__learning_rate=0.01)
+    project.repro("evaluate")
+    assert project.json("results/metrics.json")["test_accuracy"] > 0.8
+    table, _ = predict(project, "own")
+    names = table["file"].str.removeprefix("own/")
+    if "row" in table:
+        names += ":" + (table["row"] + 1).astype(str)
+    answers = table["label"].astype(str).set_axis(names)
+
+    data = project.json("results/result.json")["data"]
+    assert len(answers) == sum(split["count"] for split in data["splits"].values())
+    for split in ("test", "validation"):
+        recorded = pd.read_csv(project.root / f"results/{split}_predictions.csv")
+        expected = [data["classes"][label] for label in recorded["seed_0"]]
+        assert answers[recorded["source"]].tolist() == expected

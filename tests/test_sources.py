@@ -12,10 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import params
-from pipeline.data import sources
+from pipeline.cache import cache_folder
+from pipeline.data import manifest, sources
 from pipeline.data.formats import idx
 from pipeline.errors import Problem
 from tests import forms
+from tests.forms import content
 from tests.sandbox import REPOSITORY, blobs
 
 
@@ -24,14 +26,11 @@ def npz(folder, **arrays):
     return forms.prepare(folder / "data.npz")
 
 
-def content(dataset, *splits):
-    names = dataset.info.classes
-    pairs = (zip(dataset.labels[s], dataset.images[s], strict=True) for s in splits)
-    return sorted((names[label], bytes(image)) for pair in pairs for label, image in pair)
-
-
-@pytest.mark.parametrize("write", forms.WRITERS)
-@settings(max_examples=6)
+@pytest.mark.parametrize(
+    ("write", "channels"),
+    [(write, ()) for write in forms.WRITERS] + [(write, (3,)) for write in forms.COLOUR_WRITERS],
+)
+@settings(max_examples=5)
 @given(
     seed=st.integers(0, 999),
     height=st.integers(2, 9),
@@ -39,10 +38,11 @@ def content(dataset, *splits):
     classes=st.integers(2, 12),
 )
 def test_every_form_reads_back_with_one_digest(
-    tmp_path_factory, write, seed, height, width, classes
+    tmp_path_factory, write, channels, seed, height, width, classes
 ):
     folder, random = tmp_path_factory.mktemp("form"), np.random.default_rng(seed)
-    x, x_test = (random.integers(0, 256, (n * classes, height, width), np.uint8) for n in (4, 1))
+    shape = (height, width, *channels)
+    x, x_test = (random.integers(0, 256, (n * classes, *shape), np.uint8) for n in (4, 1))
     y, y_test = (random.permutation(len(images)) % classes for images in (x, x_test))
     expected = npz(
         tmp_path_factory.mktemp("npz"), x_train=x, y_train=y, x_test=x_test, y_test=y_test
@@ -53,10 +53,11 @@ def test_every_form_reads_back_with_one_digest(
     write(folder, "train", x, y)
     write(folder, "test", x_test, y_test)
     found = forms.prepare(folder)
-    assert (found.info.digest, found.info.shape) == (expected.info.digest, (height, width))
+    assert (found.info.digest, found.pictures("test")[0].shape) == (expected.info.digest, shape)
     for split in found.images:
         assert np.array_equal(found.images[split], expected.images[split])
         assert np.array_equal(found.labels[split], expected.labels[split])
+        assert np.array_equal(found.ids[split], expected.ids[split])
 
 
 def test_missing_splits_are_drawn_by_class(tmp_path):
@@ -93,12 +94,18 @@ X, Y = blobs(30)
         ({"x_train": X, "y_train": Y * 0}, "one class only"),
         ({"x_train": X, "y_train": Y[:-1]}, "30 images but 29 labels"),
         ({"x_train": X, "y_train": Y.astype(object)}, "pickled objects are never loaded"),
-        ({"images": X, "labels": Y}, "holds images, labels.*x_train and y_train"),
+        ({"a": X, "b": Y}, "holds a, b.*x_train and y_train"),
+        ({"x_train": X, "y_train": Y, "x_test": X}, "has no test labels"),
+        ({"x_train": X, "y_train": Y, "x_train_2": X, "y_train_2": Y}, "x_train or with x_train_2"),
+        ({"x_train": X, "y_train": Y, "x_test": X, "y_test": Y}, "none is left to train on"),
+        ({"x_train": np.stack([X] * 4, axis=-1), "y_train": Y}, "1 or 3 channels"),
+        ({"x_train": np.tile(X.reshape(30, -1), 3), "y_train": Y}, "could be 8x8 colour"),
+        ({"x_train": X, "y_train": np.ones((30, 3))}, "not one-hot"),
         (
             {"x_train": np.where(Y[:, None, None] == 2, 300, X.astype(int)), "y_train": Y},
-            "image 3: pixel 1 is 300",
+            r"image \[2\]: pixel 1 is 300",
         ),
-        ({"x_train": X, "y_train": np.where(Y == 1, np.nan, Y)}, "example 2: the label is missing"),
+        ({"x_train": X, "y_train": np.where(Y == 1, np.nan, Y)}, r"x_train\[1\] is missing"),
         ({"x_train": X, "y_train": Y, "x_test": X, "y_test": Y + 1}, "'3' is not in the training"),
         ({"x_train": X, "y_train": Y, "x_test": X[:, 1:], "y_test": Y}, "one size"),
         ({"x_train": X[:3], "y_train": Y[:3]}, "too few examples"),
@@ -180,7 +187,17 @@ def test_fuzzed_idx_is_read_whole_or_refused(tmp_path_factory, edits, length, pa
 
 def test_mnist_has_its_classic_splits(mnist):
     assert [split.count for split in mnist.info.splits.values()] == [55_000, 5_000, 10_000]
-    assert mnist.info.handwriting
+    assert mnist.info.digest.startswith("0311169e468772044ac5")  # as in format 1
+    assert (mnist.info.preparation.method, mnist.info.shape) == ("handwriting", (28, 28, 1))
+
+
+def test_mnist_examples_have_their_published_numbers(mnist):
+    listed = manifest.load(REPOSITORY / "datasets" / "mnist.yaml")
+    for split, file in (("test", "test"), ("validation", "train"), ("train", "train")):
+        published = idx.read_images(cache_folder(REPOSITORY) / listed.splits[file].images.sha256)
+        names = [mnist.source(split, example) for example in range(100)]
+        numbers = [int(name.removeprefix(f"{file}[").removesuffix("]")) for name in names]
+        assert np.array_equal(published[numbers], mnist.pictures(split)[:100])
 
 
 def test_fashion_mnist_from_debian(tmp_path, monkeypatch):
@@ -190,8 +207,66 @@ def test_fashion_mnist_from_debian(tmp_path, monkeypatch):
     monkeypatch.setenv("DIGITLAB_MIRROR", str(mirror))
     monkeypatch.setenv("DIGITLAB_CACHE", str(tmp_path))
     about = sources.prepare(params.Data(source="datasets/fashion-mnist.yaml"), REPOSITORY).info
-    assert (about.classes[9], about.handwriting, about.splits["train"].count) == (
+    assert (about.classes[9], about.preparation.method, about.splits["train"].count) == (
         "Ankle boot",
-        False,
+        "resize",
         55_000,
     )
+
+
+def test_kuzushiji_takes_its_characters_from_the_class_map(tmp_path):
+    forms.as_kuzushiji(tmp_path, "train", X, Y)
+    rows = "index,codepoint,char\n0,U+3042,あ\n1,U+3044,い\n2,U+3046,う\n"
+    (tmp_path / "k49_classmap.csv").write_text(rows)
+    imported = forms.read(tmp_path)
+    assert (imported.dataset.info.classes, imported.skipped) == (["あ", "い", "う"], {})
+
+
+def test_medmnist_names_its_arrays_otherwise(tmp_path):
+    splits = {"train": slice(18), "val": slice(18, 24), "test": slice(24, 30)}
+    arrays = {f"{name}_images": X[rows] for name, rows in splits.items()}
+    arrays |= {f"{name}_labels": Y[rows, None] for name, rows in splits.items()}
+    dataset = npz(tmp_path, **arrays)
+    assert [split.count for split in dataset.info.splits.values()] == [18, 6, 6]
+    assert dataset.source("validation", 0).startswith("val_images[")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "message"),
+    [
+        ("train.h5", b"", "train.h5 is HDF5. Load it with h5py"),
+        ("train_32x32.mat", b"", "is MATLAB data"),
+        ("data_batch_1", b"", "is a Python pickle"),
+        ("labels.xlsx", b"", "is a spreadsheet. Save it as CSV"),
+        ("0001.dcm", b"", "is DICOM"),
+        ("data.7z", b"", "Unpack it"),
+        ("notes.txt", b"", "is not data that digitlab reads"),
+        ("train.csv", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("data.npz", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("train.parquet", b"\n<!DOCTYPE html>", "is a web page"),
+    ],
+)
+def test_what_we_do_not_read_is_named_for_what_it_is(tmp_path, name, start, message):
+    forms.put(tmp_path / "source" / name, start + b"content")
+    for source in (tmp_path / "source", tmp_path / "source" / name):
+        with pytest.raises(Problem, match=message):
+            forms.prepare(source)
+
+
+def test_an_absent_source_says_where_it_may_be(tmp_path):
+    (tmp_path / "photos.dvc").write_text("outs: []")
+    with pytest.raises(Problem, match="dvc pull"):
+        forms.prepare(tmp_path / "photos")
+    with pytest.raises(Problem, match="is an address. Download it"):
+        sources.prepare(params.Data(source="https://example.org/data.zip"), tmp_path)
+
+
+def test_two_forms_in_one_folder_are_both_named(tmp_path):
+    forms.as_csv(tmp_path, "train", X, Y)
+    forms.save(tmp_path, "plots/{}.png", X[:3])
+    assert forms.read(tmp_path).skipped == {
+        "not part of the data": ["plots/0.png", "plots/1.png", "plots/2.png"]
+    }
+    forms.save(tmp_path, "samples/{}.png", X[:3])
+    with pytest.raises(Problem, match="rows of mnist_train.csv, or as the pictures in plots, samp"):
+        forms.prepare(tmp_path)

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import files
 from pipeline.results import scoring
-from pipeline.results.result import Result, predictions_to_csv
+from pipeline.results.result import Result, predictions_to_csv, with_sources
 from pipeline.training import startup
 from tests.sandbox import REPOSITORY, pretend_installed
 
@@ -37,7 +37,8 @@ def raise_kept_model(points):
         wrong = np.flatnonzero(~predictions.correct[0])
         mended = wrong[: round(points / 100 * len(predictions.labels))]
         predictions.predicted[0, mended] = predictions.labels[mended]
-        content["test_predictions.csv"] = predictions_to_csv(predictions)
+        sources = np.array([name.encode() for name in result.sources("test")])
+        content["test_predictions.csv"] = with_sources(predictions_to_csv(predictions), sources)
         forged = result.with_files(content)
         content["metrics.json"] = files.to_json(scoring.recount_metrics(forged))
         content["classes.json"] = files.to_json(scoring.recount_classes(forged))

@@ -135,8 +135,24 @@ def promote(
 
 
 @app.command()
+def data(
+    path: Annotated[Path | None, Argument(metavar="[PATH]", help="Default: data.source.")] = None,
+    style: Annotated[Literal["text", "json"], Option("--format")] = "text",
+    show: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw examples of each class.")
+    ] = None,
+) -> None:
+    """Show what would be trained on: classes, splits, preparation and copies."""
+    from pipeline.commands.data import inspect
+    from pipeline.report.data import as_json, as_text
+
+    inspection = inspect(path, show)
+    print(as_json(inspection) if style == "json" else as_text(inspection))
+
+
+@app.command()
 def predict(
-    paths: Annotated[list[Path], Argument(metavar="FILE...", help="Pictures, folders or tables.")],
+    paths: Annotated[list[Path], Argument(metavar="FILE...", help="Pictures, tables or folders.")],
     model: Annotated[str, Option(metavar="REF")] = "workspace",
     style: Annotated[Literal["text", "csv"], Option("--format")] = "text",
     show: Annotated[
@@ -144,9 +160,7 @@ def predict(
     ] = None,
     handwriting: Annotated[
         bool | None,
-        Option(
-            help="Prepare pictures as MNIST's were, or only resize. Default: as the data suggests."
-        ),
+        Option(help="Prepare pictures as MNIST's were, or only resize. Default: as in training."),
     ] = None,
 ) -> None:
     """Classify pictures or the rows of tables."""

@@ -50,7 +50,7 @@ def compare(base: str, candidate: str, options: Options) -> tuple[Comparison, Ar
     scored = new.result.provenance.data.splits[options.split]
     if dataset is None or dataset.info.splits[options.split] != scored:
         return compared, None
-    return compared, dataset.pictures(options.split)
+    return compared, dataset.pictures(options.split)[compared.rows]
 
 
 def _resolve_current(root: Path, name: str) -> Reference:
@@ -73,6 +73,6 @@ def _compare_files(base: str, candidate: str, options: Options) -> Comparison:
     if metric is None:
         root = project.try_find_root()
         metric = params.load(root).review.metric if root else "accuracy"
-    old, new, classes = prediction_files.read_pair(Path(base), Path(candidate))
+    old, new, classes, sources = prediction_files.read_pair(Path(base), Path(candidate))
     judgement = judge(old, new, metric, options.margin_points / 100, options.paired)
-    return Comparison((base, candidate), classes, judgement)
+    return Comparison((base, candidate), classes, judgement, sources)

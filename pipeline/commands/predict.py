@@ -7,11 +7,12 @@ import numpy as np
 
 from pipeline import files
 from pipeline.commands import references, stored_models
-from pipeline.data import pictures, sources
-from pipeline.data.dataset import DatasetInfo
+from pipeline.commands.inputs import Reader
+from pipeline.data.dataset import SPLITS
 from pipeline.errors import Problem
 from pipeline.report import predictions
-from pipeline.report.predictions import SHOWN_INPUTS, Classified, Input
+from pipeline.report.predictions import SHOWN_INPUTS, Classified
+from pipeline.results.result import EXAMPLE, Result
 from pipeline.training import startup
 
 log = logging.getLogger(__name__)
@@ -30,10 +31,8 @@ def predict(
     if reasons := references.stale_reasons(reference):
         log.info(f"This model is from before these changes: {'; '.join(reasons)}.")
 
-    info = reference.result.provenance.data
-    if handwriting is not None:
-        info = info.model_copy(update={"handwriting": handwriting})
-    inputs, faults = _read_inputs(paths, info)
+    reader = _reader(reference.result, handwriting, SHOWN_INPUTS if sheet else 0)
+    inputs, faults = reader.read(paths)
     if not inputs:
         return None, faults
 
@@ -41,7 +40,8 @@ def predict(
     from pipeline.training import export
 
     rows = np.stack([item.image.ravel() for item in inputs])
-    classified = Classified(inputs, export.classify(model, rows), info.classes)
+    classes = reference.result.provenance.data.classes
+    classified = Classified(inputs, export.classify(model, rows), classes)
     if sheet:
         if len(inputs) > SHOWN_INPUTS:
             log.info(f"The picture shows the first {SHOWN_INPUTS} of {len(inputs):,} inputs.")
@@ -49,46 +49,11 @@ def predict(
     return classified, faults
 
 
-def _read_inputs(paths: list[Path], info: DatasetInfo) -> tuple[list[Input], list[str]]:
-    def try_read(path: Path) -> list[Input] | str:
-        try:
-            return _read_file(path, info)
-        except (Problem, OSError) as problem:
-            return str(problem)
-
-    expanded = []
-    for path in paths:
-        below = [p for p in files.walk(path) if pictures.is_picture(p) or sources.is_table(p)]
-        expanded += below or [path]  # reading the path itself will say what is wrong with it
-
-    inputs, faults = [], []
-    for outcome in pictures.map_files(try_read, expanded):
-        if isinstance(outcome, str):
-            faults.append(outcome)
-        else:
-            inputs += outcome
-    return inputs, faults
-
-
-def _read_file(path: Path, info: DatasetInfo) -> list[Input]:
-    if path.is_dir():
-        raise Problem(f"{path} holds no pictures or tables. Name a folder that does.")
-    if sources.is_table(path):
-        return _read_table(path, info)
-    image = pictures.prepare(path, info.shape, info.handwriting)
-    if image.min() == image.max():
-        raise Problem(f"{path} is blank. Replace or remove it.")
-    return [Input(path, None, image)]
-
-
-def _read_table(path: Path, info: DatasetInfo) -> list[Input]:
-    from pipeline.data.formats import tables
-
-    images = tables.read(path).images
-    if images[0].size != info.pixels:
-        height, width = info.shape
-        raise Problem(
-            f"{path} has {images[0].size} pixels a row, but the model takes {height}x{width}. "
-            "Choose another with --model."
-        )
-    return [Input(path, row, image) for row, image in enumerate(images.reshape(-1, *info.shape), 1)]
+def _reader(result: Result, handwriting: bool | None, thumbnails: int) -> Reader:
+    preparation = result.provenance.data.preparation
+    if handwriting is not None:
+        method = "handwriting" if handwriting else "resize"
+        preparation = preparation.model_copy(update={"method": method})
+    examples = result.examples(*SPLITS) if result.lists_examples else np.empty(0, EXAMPLE)
+    label_column = result.provenance.params.get("data.label")
+    return Reader(preparation, label_column, np.sort(examples["id"]), thumbnails)

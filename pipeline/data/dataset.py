@@ -1,8 +1,9 @@
 """The one form that all data takes, and its files."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,6 +13,30 @@ from pipeline.params import Data, Strict
 
 SPLITS = ("train", "validation", "test")
 SCORED = ("validation", "test")
+ARRAYS = ("images", "labels", "ids", "sources")
+
+
+class Preparation(Strict):
+    """How any image becomes a model's input. It is chosen once, for the whole source."""
+
+    method: Literal["handwriting", "resize"]
+    shape: tuple[int, int, int]  # height, width, and 1 or 3 channels
+    white: int  # the value that is white where a file does not say: in tables, 16-bit pictures
+    source_size: tuple[int, int]  # of a data set's own images. Handwriting on black needs no more
+    one_piece: bool  # the handwriting's characters are connected, so separate marks are several
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.shape[:2]
+
+    @property
+    def is_colour(self) -> bool:
+        return self.shape[2] == 3
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """As Pillow has it: a grey image has no axis for channels."""
+        return self.shape if self.is_colour else self.size
 
 
 class SplitInfo(Strict):
@@ -21,21 +46,21 @@ class SplitInfo(Strict):
 
 class DatasetInfo(Strict):
     name: str
-    digest: str  # of the images and labels, whatever form they came in
+    digest: str  # of the prepared images and their labels, whatever form they came in
     source_digest: str  # of the files that `data.source` names
-    shape: tuple[int, int]  # height, width
-    handwriting: bool
+    preparation: Preparation
     classes: list[str]
     splits: dict[str, SplitInfo]
+    dropped_copies: int = 0  # of scored examples, which are left out of training
 
     @property
-    def pixels(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    @property
-    def input_shape(self) -> tuple[int, int, int]:
+    def shape(self) -> tuple[int, int, int]:
         """What a model takes: height, width and channels."""
-        return (*self.shape, 1)
+        return self.preparation.shape
+
+    @property
+    def row_length(self) -> int:
+        return math.prod(self.shape)
 
 
 class Origin(Strict):
@@ -48,33 +73,41 @@ class Origin(Strict):
 
 @dataclass(frozen=True)
 class Dataset:
+    """Each array is by split, and has one row for each example."""
+
     origin: Origin
-    images: dict[str, Array]  # by split: uint8 (examples, pixels)
-    labels: dict[str, Array]  # by split: int32 (examples,), indices into `info.classes`
+    images: dict[str, Array]  # uint8 (examples, row length)
+    labels: dict[str, Array]  # int32 indices into `info.classes`
+    ids: dict[str, Array]  # digests of the pixels before they were prepared, in ascending order
+    sources: dict[str, Array]  # each one's file or row, as UTF-8
 
     @property
     def info(self) -> DatasetInfo:
         return self.origin.info
 
     def pictures(self, split: str) -> Array:
-        """uint8 (examples, height, width)"""
-        return self.images[split].reshape(-1, *self.info.shape)
+        """uint8 (examples, height, width), with a last axis for colour."""
+        return self.images[split].reshape(-1, *self.info.preparation.image_shape)
+
+    def source(self, split: str, example: int) -> str:
+        name: bytes = self.sources[split][example]
+        return name.decode()
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for split in SPLITS:
-            np.save(folder / f"{split}_images.npy", self.images[split])
-            np.save(folder / f"{split}_labels.npy", self.labels[split])
+        for name in ARRAYS:
+            for split, array in getattr(self, name).items():
+                np.save(folder / f"{split}_{name}.npy", array)
         files.write(folder, {"origin.json": files.to_json(self.origin.model_dump())})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        def by_split(name: str) -> dict[str, Array]:
+            paths = {split: folder / f"{split}_{name}.npy" for split in SPLITS}
+            return {split: np.asarray(np.load(paths[split], mmap_mode="r")) for split in SPLITS}
+
         origin = Origin.model_validate_json((folder / "origin.json").read_bytes())
-        images, labels = {}, {}
-        for split in SPLITS:
-            images[split] = np.asarray(np.load(folder / f"{split}_images.npy", mmap_mode="r"))
-            labels[split] = np.load(folder / f"{split}_labels.npy")
-        return cls(origin, images, labels)
+        return cls(origin, **{name: by_split(name) for name in ARRAYS})
 
     @classmethod
     def try_load(cls, folder: Path) -> Self | None:

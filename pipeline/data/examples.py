@@ -1,22 +1,42 @@
 """What every reader returns, and the limits on its size."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from pipeline.errors import Problem
 from pipeline.files import Array
 
 MAX_IMAGES = 5_000_000
-MAX_BYTES = 4 * 2**30  # of pixels, at one byte each
+MAX_BYTES = 4 * 2**30  # of pixels, at one byte for each channel
 MAX_CLASSES = 1000
 CHUNK_PIXELS = 4_000_000  # converted at a time
 
 
+class Picture(NamedTuple):
+    """An encoded picture: a file, or a stretch of one."""
+
+    path: str
+    digest: str = ""  # of its bytes
+    offset: int = 0
+    length: int = -1  # to the end
+
+
+Images = Array | list[Picture]  # an array is uint8 (examples, height, width), or with 3 channels
+
+
 @dataclass(frozen=True)
 class Examples:
+    """Some of a source's examples, all of one split."""
+
     where: str  # for messages
-    images: Array  # uint8 (examples, height, width)
-    labels: Array  # text or numbers, (examples,)
+    split: str
+    images: Images
+    labels: Array  # text
+    names: Array  # each one's file or row
 
     def __post_init__(self) -> None:
         if len(self.images) != len(self.labels):
@@ -24,16 +44,33 @@ class Examples:
                 f"{self.where}: {len(self.images):,} images but {len(self.labels):,} labels. "
                 "Give each image one label."
             )
-        if not self.images.size:
+        if not len(self.images):
             raise Problem(f"{self.where} holds no images. Add some, or remove it.")
 
-    @property
-    def image_shape(self) -> tuple[int, ...]:
-        return tuple(self.images.shape[1:])
+    def part(self, split: str, rows: Array | slice) -> Self:
+        """These rows, as a split of their own."""
+        images = self.images
+        if isinstance(images, list):
+            images = [images[row] for row in np.arange(len(images))[rows]]
+        else:
+            images = images[rows]
+        labels, names = self.labels[rows], self.names[rows]
+        return replace(self, split=split, images=images, labels=labels, names=names)
 
 
-Splits = dict[str, Examples]
-ClassNames = dict[str, str]  # by label, where a source names its labels
+@dataclass(frozen=True)
+class Reading:
+    parts: list[Examples]
+    class_names: dict[str, str] = field(default_factory=dict)  # by label, if the source has them
+
+
+def as_names(names: Iterable[str]) -> Array:
+    return np.array(list(names), object)
+
+
+def indexed_names(array_name: str, count: int) -> Array:
+    """As Python would index them, from 0."""
+    return as_names(f"{array_name}[{row}]" for row in range(count))
 
 
 def check_size(where: str, shape: tuple[int, ...]) -> None:

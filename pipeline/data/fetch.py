@@ -13,10 +13,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import platformdirs
 import requests
 
 from pipeline import files, progress
+from pipeline.cache import cache_folder
 from pipeline.data import wheel
 from pipeline.data.archives import open_unpacked
 from pipeline.data.examples import MAX_BYTES
@@ -35,16 +35,12 @@ class TemporaryFailure(Problem):
     """A failure that may pass on another try."""
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("DIGITLAB_CACHE") or platformdirs.user_cache_dir("digitlab"))
-
-
 def fetch(manifest: Manifest, base: Path) -> Path:
     """Return the folder that holds each file, unpacked, under its digest.
 
     Relative folders, as mirrors or as the cache, start from `base`.
     """
-    cache = base / cache_folder().expanduser()
+    cache = cache_folder(base)
     cache.mkdir(parents=True, exist_ok=True)
     missing = [file for file in manifest.files if not _is_cached(file, cache)]
     if not missing:

@@ -1,7 +1,6 @@
-"""The names of splits and classes, as people write them."""
+"""The names of splits, as people write them in the names of files, folders and arrays."""
 
 import re
-import unicodedata
 
 SPLIT_BY_WORD = {
     "train": "train",
@@ -14,31 +13,29 @@ SPLIT_BY_WORD = {
     "testing": "test",
     "t10k": "test",
 }
+FILLERS = ("set", "data", "dataset", "split", "dir", "images", "imgs", "pictures", "photos")
+
+_SPLIT = "|".join(sorted(SPLIT_BY_WORD, key=len, reverse=True))
+RUN_TOGETHER = re.compile(rf"([xy]?)({_SPLIT})([xy]|labels|{'|'.join(FILLERS)})?")
+
+
+def words(name: str) -> list[str]:
+    """`trainX_v2` and `trainx v2` both give train, x, v and 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    separate: list[str] = []
+    for word in re.findall(r"t10k|[^\W\d_]+|\d+", spaced):
+        match = RUN_TOGETHER.fullmatch(word)
+        separate += filter(None, match.groups()) if match else [word]
+    return separate
 
 
 def split_named(name: str) -> str | None:
-    """The split that a file or folder name mentions. The last such word counts."""
-    without_camel_case = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
-    for word in reversed(re.findall(r"t10k|[a-z]+", without_camel_case.lower())):
-        if word in SPLIT_BY_WORD:
-            return SPLIT_BY_WORD[word]
-    return None
+    """The split that a name mentions. The last such word counts."""
+    splits = [SPLIT_BY_WORD[word] for word in words(name) if word in SPLIT_BY_WORD]
+    return splits[-1] if splits else None
 
 
-def is_number(text: str) -> bool:
-    return re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text.strip()) is not None
-
-
-def class_name(label: object) -> str:
-    """One spelling for 7, 7.0, " 7", "07" and 7e0, and for an accent however it was typed."""
-    text = unicodedata.normalize("NFC", str(label).strip())
-    if is_number(text):
-        value = float(text.replace(",", "."))
-        if value.is_integer() and abs(value) < 2**53:
-            return str(int(value))
-    return text
-
-
-def natural_order(name: str) -> list[tuple[str, int]]:
-    """A sort key that puts 2 before 10."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name)]
+def other_words(name: str) -> tuple[str, ...]:
+    """What a name says besides its split. `seg_train` and `seg_test_set` both say "seg"."""
+    ignored = (*SPLIT_BY_WORD, *FILLERS)
+    return tuple(word for word in words(name) if word not in ignored and not word.isdecimal())

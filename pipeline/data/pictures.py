@@ -1,99 +1,134 @@
-"""Picture files as grey images, prepared for a model."""
+"""Decode a picture file, as a viewer would show it."""
 
+import hashlib
+import io
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
-from pipeline import progress
-from pipeline.data import handwriting
+from pipeline.data.examples import Picture
 from pipeline.errors import Problem
 from pipeline.files import Array
 
-SUFFIX = r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgp]m|avif|heic)"
-DECODED_SIDE = 2 * handwriting.WORKING_SIDE  # JPEG can decode a large picture at about this size
-THREADS = 4
-FILES_A_BATCH = 128
-SMALL_FILE_BYTES = 4096  # below this, threads cost more than they gain
-
-Shape = tuple[int, int]
-Outcome = TypeVar("Outcome")
+SUFFIX = re.compile(r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgpn]m|avif|hei[cf])$", re.IGNORECASE)
+DECODED_SIDE = 640  # a large JPEG is decoded at a fraction of its size, but no smaller than this
+DEEP_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # floats, and 8 to 16 bits
+LFS_POINTER = b"version https://git-lfs"
+ID = np.dtype("S16")
 
 
-def is_picture(path: Path) -> bool:
-    return re.fullmatch(SUFFIX, path.suffix.lower()) is not None
+class Unusable(Problem):
+    """What is wrong with one picture, in words that follow its name."""
 
 
-def load(path: Path) -> Array:
-    """float32 (height, width) from 0 to 255, upright, as a viewer shows it."""
+@dataclass(frozen=True)
+class Decoded:
+    pixels: Array  # uint8 (height, width), with 3 channels only if they differ
+    peak: float = 0  # the brightest value, in a picture that does not say what is white
+
+
+def is_picture(name: str) -> bool:
+    return SUFFIX.search(name) is not None
+
+
+def decode(picture: Picture, white: int = 0, min_side: int = DECODED_SIDE) -> Decoded:
+    """16-bit and float pictures are scaled by `white`, unless they are brighter than that."""
+    _register_heif()
+    content = b""
     try:
-        with Image.open(path) as picture:
-            picture.draft("L", (DECODED_SIDE, DECODED_SIDE))
-            ImageOps.exif_transpose(picture, in_place=True)
-            return _to_grey(picture)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition(" file '")[0]
-        raise Problem(f"{path} cannot be read ({cause}). Save it as PNG or JPEG.") from error
+        with open(picture.path, "rb") as file:
+            file.seek(picture.offset)
+            content = file.read(picture.length)
+        with Image.open(io.BytesIO(content)) as image:
+            image.draft(None, (min_side, min_side))
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith("I") or image.mode == "F":
+                return _from_deep_grey(image, white)
+            return Decoded(without_equal_channels(_on_a_ground(image)))
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise Unusable(f"is over the limit of {limit} megapixels. Save it smaller") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise Unusable(_explain(error, content)) from error
 
 
-def prepare(path: Path, shape: Shape, is_handwriting: bool) -> Array:
-    """uint8 (height, width): the picture as a model of this data should see it."""
-    grey = load(path)
-    is_prepared = grey.shape == shape and np.median(handwriting.border(grey)) < 8
-    if is_handwriting and not is_prepared:
-        image = handwriting.prepare(grey, shape)
-        if image is None:
-            raise Problem(f"{path} is blank: no ink stands out. Replace or remove it.")
-        return image
-    if grey.shape != shape:
-        height, width = shape
-        grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.HAMMING))
-    return np.rint(grey).astype(np.uint8)
+def identify(pixels: Array) -> bytes:
+    """An example's id. It is the same for a picture in any lossless form, grey or RGB."""
+    return digest(without_equal_channels(pixels))
 
 
-def map_files(work: Callable[[Path], Outcome], paths: list[Path]) -> Iterator[Outcome]:
-    """Do the work for each picture, in order. Decoding and filters run beside one another."""
-    with (
-        ThreadPoolExecutor(THREADS) as pool,
-        progress.track("pictures", len(paths), " files") as advance,
-    ):
-        for start in range(0, len(paths), FILES_A_BATCH):
-            batch = paths[start : start + FILES_A_BATCH]
-            if batch[0].is_file() and batch[0].stat().st_size > SMALL_FILE_BYTES:
-                yield from pool.map(work, batch)
-            else:
-                yield from map(work, batch)
-            advance(len(batch))
+def digest(pixels: Array) -> bytes:
+    return hashlib.sha256(pixels.tobytes()).digest()[: ID.itemsize]
 
 
-def _to_grey(picture: Image.Image) -> Array:
-    if picture.mode.startswith("I") or picture.mode == "F":
-        return _from_deep_grey(picture)
-    if picture.has_transparency_data:
-        return _from_transparent(picture)
-    return np.asarray(picture.convert("L"), np.float32)
+def without_equal_channels(pixels: Array) -> Array:
+    if pixels.ndim == 2:
+        return pixels
+    for part in (pixels[len(pixels) // 2], pixels):  # one row settles most colour pictures
+        if (part[..., 0] != part[..., 1]).any() or (part[..., 0] != part[..., 2]).any():
+            return pixels
+    return pixels[..., 0]
 
 
-def _from_deep_grey(picture: Image.Image) -> Array:
-    """16-bit and float pictures do not say what white is, so their brightest pixel decides."""
-    values = np.nan_to_num(np.asarray(picture, np.float32))
-    white = 255
-    if values.max() > 255:
-        white = 65535
-    elif values.max() <= 1:
-        white = 1
-    return np.asarray(np.clip(values * (255 / white), 0, 255))
+def to_grey(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else np.asarray(Image.fromarray(pixels).convert("L"))
 
 
-def _from_transparent(picture: Image.Image) -> Array:
-    channels = np.asarray(picture.convert("RGBA").convert("LA"), np.float32)
-    grey, alpha = channels[..., 0], channels[..., 1]
+def has_colour(pixels: Array) -> bool:
+    """More than the tint that compression leaves on grey."""
+    if pixels.ndim == 2:
+        return False
+    stride = 1 + max(pixels.shape) // 48
+    sample = pixels[::stride, ::stride].astype(np.int16)
+    return bool(np.abs(sample[..., ::2] - sample[..., 1:2]).max() > 8)
+
+
+def deep_white(peak: float) -> int:
+    return next((white for white in DEEP_WHITES if peak <= white), DEEP_WHITES[-1])
+
+
+@cache
+def _register_heif() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False)
+
+
+def _explain(error: Exception, content: bytes) -> str:
+    if content.startswith(LFS_POINTER):
+        return "is a Git LFS pointer, and not the picture. Run `git lfs pull`"
+    if cause := getattr(error, "strerror", None):
+        return f"cannot be read ({cause})"
+    if isinstance(error, UnidentifiedImageError):
+        return "cannot be read (it is damaged, or not a picture)"
+    return f"cannot be read ({str(error).strip()})"
+
+
+def _from_deep_grey(image: Image.Image, white: int) -> Decoded:
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0)
+    peak = float(values.max())
+    is_fractions = image.mode == "F" and peak <= 1
+    if peak > white or is_fractions:
+        white = deep_white(peak)
+    scaled = np.clip(values * (255 / max(1, white)), 0, 255)
+    return Decoded(np.rint(scaled).astype(np.uint8), peak)
+
+
+def _on_a_ground(image: Image.Image) -> Array:
+    """Grey or RGB, with whatever is transparent filled in."""
+    if not image.has_transparency_data:
+        mode = "L" if image.mode in ("1", "L") else "RGB"
+        return np.asarray(image if image.mode == mode else image.convert(mode))
+
+    image = image.convert("RGBA")
+    grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
     opaque = grey[alpha >= alpha.max() / 2]
-    ground = np.median(opaque)
+    ground = round(float(np.median(opaque)))
     if np.ptp(opaque) < 64:  # all that is drawn is ink, so it needs a ground that contrasts
         ground = 255 if ground < 128 else 0
-    return np.asarray(ground + (grey - ground) * (alpha / 255))
+    filled = Image.new("RGB", image.size, (ground, ground, ground))
+    filled.paste(image, mask=image)
+    return np.asarray(filled)

@@ -8,9 +8,18 @@ from pipeline.data.examples import check_size
 from pipeline.errors import Problem
 from pipeline.files import Array
 
+MAX_DIM_WHITE = 100  # a source that never passes this has a scale of its own, such as 0 to 16
+
 
 def square_shape(where: str, pixels: int) -> tuple[int, int]:
     side = round(pixels**0.5)
+    colour_side = round((pixels / 3) ** 0.5)
+    if colour_side > 1 and 3 * colour_side**2 == pixels:
+        raise Problem(
+            f"{where}: {pixels} values in a row could be {colour_side}x{colour_side} colour, with "
+            "each pixel's channels together, or one channel after another. Save the images in an "
+            f".npz file, in the shape (examples, {colour_side}, {colour_side}, 3)."
+        )
     if side < 2 or side * side != pixels:
         raise Problem(
             f"{where}: {pixels} pixels in a row do not make a square image. Remove what is not a "
@@ -18,6 +27,42 @@ def square_shape(where: str, pixels: int) -> tuple[int, int]:
             "an array its height and width."
         )
     return side, side
+
+
+def as_images(where: str, rows: Array, sides: tuple[int, ...]) -> Array:
+    """From rows that are each one image of this shape: flat, grey, or with channels."""
+    images = rows.reshape(-1, *sides)
+    if len(sides) == 1:
+        return rows.reshape(-1, *square_shape(where, sides[0]))
+    if len(sides) == 3 and sides[2] not in (1, 3) and sides[0] in (1, 3):
+        images = np.moveaxis(images, 1, -1)  # PyTorch puts the channels first
+    if images.ndim == 4 and images.shape[3] == 1:
+        images = images[..., 0]
+    if images.ndim != 3 and images.shape[3:] != (3,):
+        raise Problem(
+            f"{where} has images of the shape {sides}. Give each a height and a width, and "
+            "1 or 3 channels."
+        )
+    return images
+
+
+def white_of(arrays: list[Array]) -> int:
+    """One value for all of a source's arrays, so that its splits share a scale."""
+    peak = 0
+    for images in arrays:
+        for part in (images[:100], images):  # the first few settle most sources
+            peak = max(peak, int(part.max()))
+            if peak > MAX_DIM_WHITE:
+                return 255
+    return peak or 255
+
+
+def scaled(images: Array, white: int) -> Array:
+    """From 0 to `white`, to 0 to 255."""
+    if white == 255:
+        return images
+    table = np.rint(np.arange(white + 1) * (255 / white)).astype(np.uint8)
+    return np.asarray(table[images])
 
 
 def to_bytes(where: str, chunks: Iterable[Array], name_row: Callable[[int], str]) -> Array:

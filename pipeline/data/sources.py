@@ -1,58 +1,36 @@
-"""From whatever `data.source` names to a Dataset.
+"""From whatever `data.source` names to a Dataset: read, prepare, and split."""
 
-Readers that need a slow library are imported only when the source calls for them.
-"""
-
+import math
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline import files, project
-from pipeline.data import handwriting, pictures, splits
-from pipeline.data.dataset import Dataset, DatasetInfo, Origin, SplitInfo
-from pipeline.data.examples import ClassNames, Splits
-from pipeline.data.formats import idx, npz, picture_folders
+import numpy as np
+
+from pipeline import cache, files, project
+from pipeline.data import source_files, splits
+from pipeline.data.dataset import Dataset, DatasetInfo, Origin, Preparation, SplitInfo
+from pipeline.data.examples import CHUNK_PIXELS, Reading
+from pipeline.data.formats import recognise, unsupported
+from pipeline.data.preparing import Prepared, prepare_all
 from pipeline.errors import Problem
+from pipeline.files import Array
 from pipeline.params import Data
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
-FORMS = (
-    "a manifest (.yaml), an .npz file, a table (.csv, .csv.gz, .parquet), or a folder of tables, "
-    "of IDX files, or of pictures with one folder a class"
-)
-HANDWRITING_SAMPLE = 500  # training images that tell whether the data is handwriting
 
+@dataclass(frozen=True)
+class Import:
+    """A Dataset, and what of its source is not in it."""
 
-def is_table(path: Path) -> bool:
-    return path.name.lower().endswith(TABLE_SUFFIXES)
+    dataset: Dataset
+    is_pictures: bool
+    skipped: dict[str, list[str]]  # files, by the reason
+    dropped: list[tuple[str, int, bytes]]  # copies left out of training: name, label and id
+    made_grey: int  # how many images were in colour, and no longer are
 
 
 def prepare(settings: Data, root: Path) -> Dataset:
-    path = root / settings.source
-    if not path.exists():
-        raise Problem(f"data.source is {settings.source}, which does not exist. Name {FORMS}.")
-    if path.suffix.lower() in (".yaml", ".yml"):
-        from pipeline.data.formats import published
-
-        name, source, class_names = published.read(path, project.home(root))
-    else:
-        name = path.name
-        source, class_names = _read_files(path)
-
-    labels, selections = splits.arrange(source, settings.holdout)
-    height, width = selections["train"].examples.image_shape
-    images = {split: selection.images() for split, selection in selections.items()}
-    digests = {split: selection.digest() for split, selection in selections.items()}
-    sample = images["train"][:HANDWRITING_SAMPLE].reshape(-1, height, width)
-    info = DatasetInfo(
-        name=name,
-        digest=files.combine(digests),
-        source_digest=files.tree_digest(path),
-        shape=(height, width),
-        handwriting=handwriting.resembles_mnist(sample),
-        classes=[class_names.get(label, label) for label in labels],
-        splits={s: SplitInfo(count=len(images[s]), digest=digests[s]) for s in selections},
-    )
-    origin = Origin(info=info, settings=settings, code=project.code_digests("download"))
-    return Dataset(origin, images, {split: selections[split].labels for split in selections})
+    return read(settings, root).dataset
 
 
 def load_or_prepare(settings: Data, root: Path) -> Dataset:
@@ -68,28 +46,75 @@ def load_or_prepare(settings: Data, root: Path) -> Dataset:
     return prepare(settings, root)
 
 
-def _read_files(source: Path) -> tuple[Splits, ClassNames]:
-    paths = files.walk(source)
+def read(settings: Data, root: Path) -> Import:
+    path, home = root / settings.source, project.home(root)
+    if not path.exists():
+        raise Problem(unsupported.explain_absence(settings.source, path))
 
-    in_subfolders = [path for path in paths if source not in (path, path.parent)]
-    picture_paths = [path for path in in_subfolders if pictures.is_picture(path)]
-    if len({path.parent for path in picture_paths}) > 1:
-        return picture_folders.read(source, picture_paths), {}
+    with source_files.opened(path) as source:
+        if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
+            from pipeline.data.formats import published
 
-    idx_paths = [path for path in paths if idx.is_idx(path)]
-    if source.is_dir() and idx_paths:
-        return idx.read_folder(source, idx_paths)
+            name, reading = published.read(path, home)
+        else:
+            name = Path(os.path.abspath(path)).name.encode(errors="replace").decode()
+            reading = recognise.read(source, settings.label)
+        is_pictures = any(isinstance(part.images, list) for part in reading.parts)
+        with cache.opened(home, wanted=is_pictures) as kept:
+            preparation, prepared = prepare_all(reading.parts, settings, kept)
+        ids = np.concatenate([part.ids for part in prepared])
+        arranged = splits.arrange(reading.parts, ids, settings.holdout)
 
-    table_paths = [path for path in paths if is_table(path)]
-    if table_paths:
-        from pipeline.data.formats import tables
+    digests = _split_digests(prepared, arranged, preparation)
+    info = DatasetInfo(
+        name=name,
+        digest=files.combine(digests),
+        source_digest=source.digest,
+        preparation=preparation,
+        classes=[reading.class_names.get(label, label) for label in arranged.classes],
+        splits={s: SplitInfo(count=len(arranged.rows[s]), digest=digests[s]) for s in digests},
+        dropped_copies=len(arranged.dropped),
+    )
+    names = _encode_names(reading)
+    dataset = Dataset(
+        Origin(info=info, settings=settings, code=project.code_digests("download")),
+        images={split: _gather(prepared, rows) for split, rows in arranged.rows.items()},
+        labels={split: arranged.labels[rows] for split, rows in arranged.rows.items()},
+        ids={split: ids[rows] for split, rows in arranged.rows.items()},
+        sources={split: names[rows] for split, rows in arranged.rows.items()},
+    )
+    dropped = [(names[row].decode(), arranged.labels[row], ids[row]) for row in arranged.dropped]
+    made_grey = sum(part.made_grey for part in prepared)
+    return Import(dataset, is_pictures, source.skipped, dropped, made_grey)
 
-        return tables.read_splits(source, table_paths), {}
 
-    npz_paths = [path for path in paths if path.suffix.lower() == ".npz"]
-    if len(npz_paths) == 1:
-        return npz.read(npz_paths[0]), {}
+def _split_digests(
+    prepared: list[Prepared], arranged: splits.Arrangement, preparation: Preparation
+) -> dict[str, str]:
+    shape = str(preparation.image_shape).encode()
+    images = np.concatenate([part.digests for part in prepared])
+    labels = arranged.labels.astype("<i4")
+    return {
+        split: files.sha256(shape + images[rows].tobytes() + labels[rows].tobytes())
+        for split, rows in arranged.rows.items()
+    }
 
-    if picture_paths:
-        raise Problem(f"{source} has one class only, {picture_paths[0].parent.name}. Add another.")
-    raise Problem(f"{source} is not data that digitlab reads. Set data.source to {FORMS}.")
+
+def _encode_names(reading: Reading) -> Array:
+    names = (name for part in reading.parts for name in part.names)
+    return np.array([source_files.printable(name).encode() for name in names])
+
+
+def _gather(prepared: list[Prepared], rows: Array) -> Array:
+    """These rows of all the parts, as uint8 (rows, row length). It copies a chunk at a time."""
+    image_shape = prepared[0].images.shape[1:]
+    images = np.empty((len(rows), *image_shape), np.uint8)
+    rows_a_chunk = max(1, CHUNK_PIXELS // math.prod(image_shape))
+    first_row = 0
+    for part in prepared:
+        places = np.flatnonzero((rows >= first_row) & (rows < first_row + len(part.images)))
+        for start in range(0, len(places), rows_a_chunk):
+            chunk = places[start : start + rows_a_chunk]
+            images[chunk] = part.images[rows[chunk] - first_row]
+        first_row += len(part.images)
+    return images.reshape(len(rows), -1)

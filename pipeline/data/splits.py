@@ -3,132 +3,123 @@
 Neither the form of a source nor the order of its rows leaves a trace in what comes out.
 """
 
-import hashlib
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline import files
-from pipeline.data.dataset import SPLITS
-from pipeline.data.examples import CHUNK_PIXELS, MAX_CLASSES, Examples, Splits, check_size
-from pipeline.data.names import class_name, is_number, natural_order
-from pipeline.errors import Problem
+from pipeline.data.dataset import SCORED, SPLITS
+from pipeline.data.examples import MAX_CLASSES, Examples
+from pipeline.data.labels import in_order
+from pipeline.errors import Problem, listing
 from pipeline.files import Array
-
-PLACEHOLDER = r"nan|-?inf|n/?a|null|none|[-?]|#.+"  # what people and spreadsheets put for "none"
 
 
 @dataclass(frozen=True)
-class Selection:
-    """Some rows of a source's split, in their final order."""
+class Arrangement:
+    """Rows count through all the parts, one after another."""
 
-    examples: Examples
-    rows: Array
-    labels: Array  # the class numbers of those rows
-    hashes: Array  # of those rows' pixels
-
-    def only(self, mask: Array) -> "Selection":
-        return Selection(self.examples, self.rows[mask], self.labels[mask], self.hashes[mask])
-
-    def images(self) -> Array:
-        """uint8 (examples, pixels)"""
-        source = self.examples.images
-        images = np.empty((len(self.rows), *source.shape[1:]), np.uint8)
-        rows_a_chunk = max(1, CHUNK_PIXELS // source[0].size)
-        for start in range(0, len(images), rows_a_chunk):
-            chunk = slice(start, start + rows_a_chunk)
-            images[chunk] = source[self.rows[chunk]]
-        return images.reshape(len(images), -1)
-
-    def digest(self) -> str:
-        shape = str(self.examples.image_shape).encode()
-        return files.sha256(shape + self.hashes.tobytes() + self.labels.astype("<i4").tobytes())
+    classes: list[str]
+    labels: Array  # each row's class number
+    rows: dict[str, Array]  # by split, in their final order
+    dropped: Array  # training rows that are copies of scored ones
 
 
-def arrange(source: Splits, holdout: float) -> tuple[list[str], dict[str, Selection]]:
-    """The class names, and all three splits."""
-    if "train" not in source:
-        if len(source) > 1:
-            places = " and ".join(examples.where for examples in source.values())
+def arrange(parts: list[Examples], ids: Array, holdout: float) -> Arrangement:
+    given = [part.split for part in parts]
+    if "train" not in given:
+        if len(set(given)) > 1:
+            places = " and ".join(dict.fromkeys(part.where for part in parts))
             raise Problem(f"{places} have no training split beside them. Add one named `train`.")
-        source = {"train": next(iter(source.values()))}
-    train = source["train"]
-    count = sum(len(examples.labels) for examples in source.values())
-    check_size(train.where, (count, *train.image_shape))
+        given = ["train"] * len(parts)
+    training = [part for part, split in zip(parts, given, strict=True) if split == "train"]
+    where = training[0].where
 
-    classes = _list_classes(train)
-    splits = {name: _order(examples, classes, train) for name, examples in source.items()}
-    quotas = np.maximum(1, np.rint(np.bincount(splits["train"].labels) * holdout))
-    for name in ("test", "validation"):
-        if name in splits:
+    classes = _list_classes(training)
+    labels = np.concatenate([_number_labels(part, classes) for part in parts])
+    split_of_row = np.repeat([SPLITS.index(s) for s in given], [len(p.labels) for p in parts])
+    order = np.lexsort((labels, ids))
+    rows = {split: order[split_of_row[order] == SPLITS.index(split)] for split in set(given)}
+    # Ids as numbers are quicker to match. Copies, which are neighbours in this order, share one.
+    originals = np.empty(len(ids), np.int64)
+    originals[order] = np.cumsum(_is_first(ids[order]))
+    dropped = []
+
+    def drop_copies_of(split: str) -> None:
+        is_copy = np.isin(originals[rows["train"]], originals[rows[split]])
+        dropped.append(rows["train"][is_copy])
+        rows["train"] = rows["train"][~is_copy]
+        _require_every_class(where, labels[rows["train"]], classes, split)
+
+    for split in SCORED:
+        if split in rows:
+            drop_copies_of(split)
+    distinct = rows["train"][_is_first(originals[rows["train"]])]
+    quotas = np.maximum(1, np.rint(np.bincount(labels[distinct], minlength=len(classes)) * holdout))
+    for split in ("test", "validation"):
+        if split in rows:
             continue
-        drawn = _draw(splits["train"].labels, quotas)
-        if not drawn.any():
+        is_drawn = _draw(labels[rows["train"]], originals[rows["train"]], quotas)
+        if not is_drawn.any():
             raise Problem(
-                f"{train.where} has too few examples to spare a {name} split. "
-                "Give each class at least three."
+                f"{where} has too few examples to spare a {split} split. "
+                "Give each class at least three that differ."
             )
-        splits[name] = splits["train"].only(drawn)
-        splits["train"] = splits["train"].only(~drawn)
-    return classes, {name: splits[name] for name in SPLITS}
+        rows[split], rows["train"] = rows["train"][is_drawn], rows["train"][~is_drawn]
+        drop_copies_of(split)
+    rows = {split: rows[split] for split in SPLITS}
+    return Arrangement(classes, labels, rows, np.concatenate(dropped))
 
 
-def _list_classes(train: Examples) -> list[str]:
-    values, first_rows, counts = np.unique(train.labels, return_index=True, return_counts=True)
-    names = [class_name(value) for value in values]
-    mostly_numbers = 2 * counts[[is_number(name) for name in names]].sum() > counts.sum()
-    for name, row, count in zip(names, first_rows, counts, strict=True):
-        is_word_among_numbers = mostly_numbers and not is_number(name)
-        is_no_class = count < 3 or re.fullmatch(PLACEHOLDER, name.lower())
-        if name in ("", "nan") or (is_word_among_numbers and is_no_class):
-            raise Problem(
-                f"{train.where}, example {row + 1}: the label is missing or mistyped ({name!r}). "
-                "Mend or remove it."
-            )
-
-    classes = sorted(set(names), key=lambda name: (natural_order(name), name))
+def _list_classes(training: list[Examples]) -> list[str]:
+    where = training[0].where
+    classes = in_order({str(name) for part in training for name in np.unique(part.labels)})
     if len(classes) == 1:
         raise Problem(
-            f"{train.where} has one class only: every label is {classes[0]!r}. Add another class. "
-            "In a table, check that the labels are in the first column or in one named `label`."
+            f"{where} has one class only: every label is {classes[0]!r}. Add another class. "
+            "If a table's labels are in another column, name it in data.label."
         )
     if len(classes) > MAX_CLASSES:
         raise Problem(
-            f"{train.where} has {len(classes):,} different labels, and the limit is "
+            f"{where} has {len(classes):,} different labels, and the limit is "
             f"{MAX_CLASSES:,}. Check that the labels are classes, not row numbers or names."
         )
     return classes
 
 
-def _order(examples: Examples, classes: list[str], train: Examples) -> Selection:
-    """All the examples, with class numbers for labels, in the order of their pixels' hashes."""
-    if examples.image_shape != train.image_shape:
-        raise Problem(
-            f"{examples.where} has images of {examples.image_shape} pixels, but {train.where} "
-            f"of {train.image_shape}. Give all splits one size."
-        )
-    values, first_rows, inverse = np.unique(examples.labels, return_index=True, return_inverse=True)
-    names = [class_name(value) for value in values]
+def _number_labels(part: Examples, classes: list[str]) -> Array:
+    names, first_rows, inverse = np.unique(part.labels, return_index=True, return_inverse=True)
     numbers = {name: number for number, name in enumerate(classes)}
-    for name, row in zip(names, first_rows, strict=True):
+    for name, row in zip(names.tolist(), first_rows, strict=True):
         if name not in numbers:
             raise Problem(
-                f"{examples.where}, example {row + 1}: the label {name!r} is not in the training "
-                "split. Mend or remove it."
+                f"{part.where}: the label {name!r} is not in the training split, but "
+                f"{part.names[row]} has it. Mend or remove it."
             )
-    labels = np.array([numbers[name] for name in names], np.int32)[inverse]
-
-    digests = (hashlib.sha256(image.tobytes()).digest()[:16] for image in examples.images)
-    hashes = np.fromiter(digests, "S16", len(labels))
-    rows = np.lexsort((labels, hashes))
-    return Selection(examples, rows, labels[rows], hashes[rows])
+    return np.asarray(np.array([numbers[name] for name in names.tolist()], np.int32)[inverse])
 
 
-def _draw(labels: Array, quotas: Array) -> Array:
-    """Mark each class's first rows, but never all of them. Hash order is already a shuffle."""
-    drawn = np.zeros(len(labels), bool)
+def _require_every_class(where: str, labels: Array, classes: list[str], split: str) -> None:
+    empty = np.flatnonzero(np.bincount(labels, minlength=len(classes)) == 0)
+    if len(empty):
+        raise Problem(
+            f"{where}: every training example of {listing([classes[n] for n in empty])} is a copy "
+            f"of a {split} example, so none is left to train on. Add examples that differ."
+        )
+
+
+def _draw(labels: Array, originals: Array, quotas: Array) -> Array:
+    """Mark each class's first rows. The order of ids is already a shuffle.
+
+    A copy is never drawn, so that no picture is scored twice or in two splits.
+    """
+    is_first = _is_first(originals)
+    is_drawn = np.zeros(len(labels), bool)
     for label, quota in enumerate(quotas):
-        rows = np.flatnonzero(labels == label)
-        drawn[rows[: min(int(quota), len(rows) - 1)]] = True
-    return drawn
+        rows = np.flatnonzero((labels == label) & is_first)
+        is_drawn[rows[: max(0, min(int(quota), len(rows) - 1))]] = True
+    return is_drawn
+
+
+def _is_first(in_order: Array) -> Array:
+    """Whether each value differs from the one before it."""
+    return np.concatenate([[True], in_order[1:] != in_order[:-1]])

@@ -44,6 +44,20 @@ class Canvas:
             text = text[:-2] + "…"
         self._pen.text((x * self._zoom, y * self._zoom), text, colour, font, anchor)
 
+    def wrapped(self, x: float, y: float, text: str, max_width: float, lines: int) -> None:
+        """Small text, broken at any character. If it is too long, its start is left out."""
+        size = 11
+        font = _font(size * self._zoom)
+        rows = [""]
+        for char in escapes.for_terminal(text[-200:]):
+            if font.getlength(rows[-1] + char) > max_width * self._zoom:
+                rows.append("")
+            rows[-1] += char
+        if len(rows) > lines:
+            rows = ["…", *rows[1 - lines :]]
+        for number, row in enumerate(rows):
+            self.text(x, y + 14 * number, row, size=size, colour=MUTED)
+
     def title(self, text: str, x: float = 16) -> None:
         self.text(x, 22, text, size=15)
 
@@ -70,7 +84,7 @@ class Canvas:
         return buffer.getvalue()
 
 
-def grey_tile(image: Array) -> Image.Image:
+def image_tile(image: Array) -> Image.Image:
     return Image.fromarray(np.asarray(image, np.uint8))
 
 

@@ -38,6 +38,25 @@ def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
     return canvas.to_png()
 
 
+def named_gallery(title: str, tiles: Sequence[tuple[Image.Image, str, str]]) -> bytes:
+    """Three tiles a row, each beside its caption and its name, which can be a long path."""
+    columns = 3
+    side = 84
+    cell_width, cell_height = 320, side + 12
+    text_width = cell_width - side - 20
+
+    canvas = Canvas(columns * cell_width + 20, 44 + cell_height * math.ceil(len(tiles) / columns))
+    canvas.title(title)
+    for position, (tile, caption, name) in enumerate(tiles):
+        row, column = divmod(position, columns)
+        x, y = 16 + column * cell_width, 44 + row * cell_height
+        canvas.paste(tile, x, y, side)
+        for number, line in enumerate(caption.split("\n")[:2]):
+            canvas.text(x + side + 8, y + 8 + 16 * number, line, max_width=text_width)
+        canvas.wrapped(x + side + 8, y + 48, name, text_width, lines=3)
+    return canvas.to_png()
+
+
 def confusion(counts: Array, classes: list[str]) -> bytes:
     # About 520 pixels wide, but up to 1,000 where that keeps the cells large enough to name.
     smallest_cell = min(14, 1000 // len(classes))

@@ -13,14 +13,13 @@ from pipeline.verdict import gate
 from pipeline.verdict.gate import Failure
 from pipeline.verdict.predictions import Metric, Predictions
 
-SHOWN_EXAMPLES = 5
 MAX_SHOWN_WIDTH = 32  # pixels
 BRAILLE_BLANK = 0x2800
 BRAILLE_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # of a character's 4 x 2 dots
 
 
 def render(comparison: Comparison, pictures: Array | None, style: str) -> str:
-    """`pictures` are those of the compared split, if the workspace has them."""
+    """`pictures` are those of the judged examples, if the workspace has them."""
     if style == "html":
         from pipeline.report import page
 
@@ -47,12 +46,11 @@ def as_text(comparison: Comparison, pictures: Array | None) -> str:
         tables.lay_out(words.headers, words.rows, "text"),
         "\n".join(f"{name}: {fact}" for name, fact in words.facts.items()),
     ]
-    is_handwriting = comparison.results and comparison.results[0].provenance.data.handwriting
-    if pictures is not None and is_handwriting and pictures.shape[2] <= MAX_SHOWN_WIDTH:
+    if pictures is not None and _fit_a_terminal(comparison):
         fixed, broken = comparison.judgement.fixed_and_broken()
         for title, examples in (("Fixed", fixed), ("Broken", broken)):
             if len(examples):
-                drawing = _braille(pictures[examples[:SHOWN_EXAMPLES]])
+                drawing = _braille(pictures[examples[: wording.LISTED_EXAMPLES]])
                 paragraphs.append(f"{title}, for example:\n{drawing}")
     return "\n\n".join(paragraphs)
 
@@ -91,6 +89,10 @@ def as_json(comparison: Comparison) -> str:
         name = None if reason.label is None else classes[reason.label]
         return {"kind": reason.kind, "class": name, "before": reason.before, "after": reason.after}
 
+    def example(number: int) -> dict[str, str]:
+        label, answer = wording.mistake(comparison, number)
+        return {"source": comparison.sources[number], "label": label, "taken_for": answer}
+
     report = {
         "verdict": judgement.verdict,
         "difference": judgement.estimate.difference,
@@ -109,11 +111,24 @@ def as_json(comparison: Comparison) -> str:
         "base": side(0, judgement.base),
         "candidate": side(1, judgement.candidate),
         "changed": vars(comparison.changes) if comparison.changes else None,
+        "data": vars(comparison.data_change) if comparison.data_change else None,
+        "judged_examples": len(comparison.sources),
         "fixed": len(fixed),
         "broken": len(broken),
         "classes_moved": {classes[n]: change for n, change in judgement.moved_classes().items()},
+        "examples": {
+            title.lower().replace(" ", "_"): [example(number) for number in group]
+            for title, group in wording.example_groups(comparison).items()
+        },
     }
     return json.dumps(report, indent=2, default=lambda unset: None)
+
+
+def _fit_a_terminal(comparison: Comparison) -> bool:
+    assert comparison.results
+    preparation = comparison.results[1].provenance.data.preparation
+    is_small_and_grey = preparation.size[1] <= MAX_SHOWN_WIDTH and not preparation.is_colour
+    return preparation.method == "handwriting" and is_small_and_grey
 
 
 def _braille(images: Array) -> str:

@@ -14,7 +14,7 @@ def for_markdown(text: str) -> str:
     is_figure = re.fullmatch(r"[-+]?[\d.]*%?", text)
     if is_figure:
         return text
-    is_plain_name = re.fullmatch(r"\w[\w ./~^+-]*", text)
+    is_plain_name = re.fullmatch(r"\w[\w ./~^+\[\]-]*", text)
     if is_plain_name:
         return f"`{text}`"
     escaped = re.sub(r"[\\`*_{}\[\]()#+!|~$@:=-]", r"\\\g<0>", for_terminal(text))

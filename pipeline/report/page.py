@@ -1,33 +1,34 @@
 """A comparison as one HTML file that needs nothing else."""
 
 import base64
+import io
 from pathlib import Path
 
 import jinja2
-import numpy as np
 
 from pipeline.files import Array
 from pipeline.report import charts, escapes, wording
-from pipeline.report.canvas import grey_tile
+from pipeline.report.canvas import image_tile
 from pipeline.results.comparison import Comparison
-from pipeline.verdict.predictions import Predictions
 
-SHOWN_EXAMPLES = 20  # each of the fixed and the broken
+SHOWN_EXAMPLES = 20  # of each group
+TILE_SIDE = 128
 
 
 def render(comparison: Comparison, pictures: Array | None) -> str:
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
-    figures = _figures(comparison, pictures)
+    figures = _figures(comparison)
     return environment.from_string(template).render(
         words=wording.describe(comparison, escapes.for_terminal),
         figures={alt: base64.b64encode(png).decode() for alt, png in figures.items()},
+        examples=_examples(comparison, pictures),
         lacks_data=comparison.results is not None and pictures is None,
     )
 
 
-def _figures(comparison: Comparison, pictures: Array | None) -> dict[str, bytes]:
-    judgement, classes = comparison.judgement, comparison.classes
+def _figures(comparison: Comparison) -> dict[str, bytes]:
+    judgement = comparison.judgement
     base, candidate = judgement.base, judgement.candidate
     score = wording.score_name(judgement.metric, comparison.split)
     figures = {
@@ -43,25 +44,30 @@ def _figures(comparison: Comparison, pictures: Array | None) -> dict[str, bytes]
             [result.curves for result in comparison.results],
             [f"base: {base_name}", f"candidate: {candidate_name}"],
         )
-    if pictures is None:
-        return figures
-
-    fixed, broken = judgement.fixed_and_broken()
-    for title, examples, mistaken_side, verb in (
-        ("Fixed", fixed, base, "was"),
-        ("Broken", broken, candidate, "now"),
-    ):
-        tiles = []
-        for example in examples[:SHOWN_EXAMPLES]:
-            truth = classes[base.labels[example]]
-            mistake = classes[_commonest_mistake(mistaken_side, example)]
-            tiles.append((grey_tile(pictures[example]), f"is {truth}\n{verb} {mistake}"))
-        if tiles:
-            heading = f"{title}: the clearest {len(tiles)} of {len(examples):,}"
-            figures[f"{title} examples"] = charts.gallery(heading, tiles)
     return figures
 
 
-def _commonest_mistake(predictions: Predictions, example: int) -> int:
-    answers = predictions.predicted[:, example]
-    return int(np.bincount(answers[answers != predictions.labels[example]]).argmax())
+def _examples(comparison: Comparison, pictures: Array | None) -> dict[str, list[dict[str, str]]]:
+    """By the heading of each group."""
+    groups = {}
+    for title, examples in wording.example_groups(comparison).items():
+        shown = examples[:SHOWN_EXAMPLES]
+        if len(shown):
+            count = f"the clearest {len(shown)} of " if len(shown) < len(examples) else ""
+            heading = f"{title}: {count}{len(examples):,}"
+            groups[heading] = [_example(comparison, pictures, example) for example in shown]
+    return groups
+
+
+def _example(comparison: Comparison, pictures: Array | None, example: int) -> dict[str, str]:
+    label, answer = map(escapes.for_terminal, wording.mistake(comparison, example))
+    png = io.BytesIO()
+    if pictures is not None:
+        tile = image_tile(pictures[example])
+        tile.thumbnail((TILE_SIDE, TILE_SIDE))
+        tile.save(png, "PNG")
+    return {
+        "source": escapes.for_terminal(comparison.sources[example]),
+        "mistake": f"{label}, taken for {answer}",
+        "png": base64.b64encode(png.getvalue()).decode(),
+    }

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import PurePath
 
 import numpy as np
 
-from pipeline.data import pictures
 from pipeline.files import Array
 from pipeline.report import tables
-from pipeline.report.canvas import BLUE, MUTED, Canvas, grey_tile
+from pipeline.report.canvas import BLUE, MUTED, Canvas, image_tile
 
 SHOWN_INPUTS = 48
 SHOWN_CLASSES = 5
@@ -17,9 +16,11 @@ SHOWN_CLASSES = 5
 
 @dataclass(frozen=True)
 class Input:
-    path: Path
+    file: str
     row: int | None  # of a table, from 1
+    character: int | None  # from 1 in reading order, where a picture holds several
     image: Array  # uint8, as the model sees it
+    thumbnail: Array | None  # of the original, for the first few
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,18 @@ class Classified:
 def table(classified: Classified, style: str) -> str:
     best = classified.probabilities.argmax(axis=1)
     columns = {
-        "file": [str(item.path) for item in classified.inputs],
+        "file": [
+            item.file.encode(errors="backslashreplace").decode() for item in classified.inputs
+        ],
         "row": [str(item.row or "") for item in classified.inputs],
+        "character": [str(item.character or 1) for item in classified.inputs],
         "label": [classified.classes[label] for label in best],
         "probability": [f"{value:.4f}" for value in classified.probabilities.max(axis=1)],
     }
     if not any(columns["row"]):
         del columns["row"]
+    if not any(item.character for item in classified.inputs):
+        del columns["character"]
     return tables.render(list(columns), list(zip(*columns.values(), strict=True)), style)
 
 
@@ -53,13 +59,15 @@ def sheet(classified: Classified) -> bytes:
     for position, item in enumerate(inputs):
         row, column = divmod(position, 2)
         x, y = 16 + column * cell_width, 36 + row * cell_height
+        title = PurePath(item.file).name
         if item.row:
-            title, original = f"{item.path.name}, row {item.row}", item.image
-        else:
-            title, original = item.path.name, pictures.load(item.path)
+            title += f", row {item.row}"
+        if item.character:
+            title += f", character {item.character}"
         canvas.text(x, y - 13, title, max_width=470)
-        canvas.paste(grey_tile(original), x, y, side)
-        canvas.paste(grey_tile(item.image), x + side + 8, y, side)
+        if item.thumbnail is not None:
+            canvas.paste(image_tile(item.thumbnail), x, y, side)
+        canvas.paste(image_tile(item.image), x + side + 8, y, side)
 
         probabilities = classified.probabilities[position]
         bar_start = x + 2 * side + 90

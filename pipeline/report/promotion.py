@@ -16,7 +16,11 @@ class Promotion:
 
 def describe(promotion: Promotion) -> list[str]:
     comparison = promotion.comparison
-    lines = wording.describe(comparison, str).first_lines if comparison else []
+    lines = []
+    if comparison:
+        words = wording.describe(comparison, str)
+        about_data = [name for name in ("Data", "Judged on") if name in words.facts]
+        lines = [*words.first_lines, *(f"{name}: {words.facts[name]}" for name in about_data)]
     if promotion.version:
         champion = f"models:/{promotion.model_name}@champion"
         return [*lines, f"{champion} is version {promotion.version}, {promotion.run_name}."]

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from pipeline.data.dataset import Preparation
+from pipeline.errors import counted, listing
+from pipeline.files import Array
 from pipeline.results.comparison import Changes, Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import MIN_SEEDS, Failure
 from pipeline.verdict.judgement import read_interval
 from pipeline.verdict.predictions import METRICS, Metric, Predictions
 
-MAX_LISTED = 5  # classes, seeds or files, before "and N more"
+LISTED_EXAMPLES = 3
 MAX_DECIMALS = 8
 
 Escape = Callable[[str], str]
@@ -21,7 +26,7 @@ class Wording:
 
     verdict: str
     headline: str
-    warnings: list[str]  # why the gate fails, and which seeds collapsed
+    warnings: list[str]  # why the gate fails, which seeds collapsed, and who only guesses
     advice: list[str]
     headers: list[str]
     rows: list[list[str]]
@@ -35,21 +40,45 @@ class Wording:
 def describe(comparison: Comparison, escape: Escape) -> Wording:
     base, candidate = map(escape, comparison.names)
     judgement = comparison.judgement
-    facts = _changes(comparison.changes, comparison.split, escape) if comparison.changes else {}
+    facts = _changes(comparison, comparison.changes, escape) if comparison.changes else {}
     return Wording(
         verdict=judgement.verdict.capitalize(),
         headline=f"{candidate} against {base}, {_difference(comparison, judgement.metric)}",
-        warnings=_gate_failures(comparison, escape) + _collapses(comparison, escape),
+        warnings=[
+            *_gate_failures(comparison, escape),
+            *_collapses(comparison, escape),
+            *_guessers(comparison, escape),
+        ],
         advice=_advice(comparison),
         headers=["", base, candidate],
         rows=_rows(comparison, escape),
-        facts=facts | _effects(comparison, escape),
+        facts=facts | _data(comparison, escape) | _effects(comparison, escape),
     )
 
 
 def score_name(metric: Metric, split: str | None) -> str:
     name = metric.replace("_", " ")
     return f"{split} {name}" if split else name
+
+
+def describe_preparation(preparation: Preparation) -> str:
+    height, width = preparation.size
+    text = f"{height}x{width} {'colour' if preparation.is_colour else 'grey'}"
+    if preparation.method == "handwriting":
+        text += " handwriting"
+    if preparation.white not in (1, 255):
+        text += f", with {preparation.white:,} as white"
+    return text
+
+
+def no_better_than_guessing(predictions: Predictions, metric: Metric) -> str | None:
+    """The end of a sentence about a side that has learned nothing of use."""
+    mean, guessing = predictions.scores(metric).mean(), predictions.guessing_score(metric)
+    if round(mean, 9) > round(guessing, 9):
+        return None
+    return (
+        f"is no better than always guessing the commonest class: {mean:.2%} against {guessing:.2%}"
+    )
 
 
 def _difference(comparison: Comparison, metric: Metric) -> str:
@@ -82,7 +111,7 @@ def _gate_failures(comparison: Comparison, escape: Escape) -> list[str]:
         }[failure.kind]
 
     reasons = [explain(failure) for failure in comparison.judgement.failures]
-    return [f"The gate fails: {_listing(reasons, '; ')}."] if reasons else []
+    return [f"The gate fails: {listing(reasons, '; ')}."] if reasons else []
 
 
 def _collapses(comparison: Comparison, escape: Escape) -> list[str]:
@@ -92,8 +121,17 @@ def _collapses(comparison: Comparison, escape: Escape) -> list[str]:
         scores = dict(zip(side.seeds, side.scores(judgement.metric), strict=True))
         collapsed = gate.collapsed_seeds(side, judgement.metric)
         if collapsed:
-            seeds = _listing([f"seed {seed} collapsed to {scores[seed]:.2%}" for seed in collapsed])
+            seeds = listing([f"seed {seed} collapsed to {scores[seed]:.2%}" for seed in collapsed])
             lines.append(f"In {escape(name)}, {seeds}. Its best has {max(scores.values()):.2%}.")
+    return lines
+
+
+def _guessers(comparison: Comparison, escape: Escape) -> list[str]:
+    judgement = comparison.judgement
+    lines = []
+    for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
+        if fault := no_better_than_guessing(side, judgement.metric):
+            lines.append(f"The model of {escape(name)} {fault}.")
     return lines
 
 
@@ -154,26 +192,63 @@ def _scores(comparison: Comparison, side: Predictions) -> dict[str, str]:
 
 def _seed_list(seeds: list[int]) -> str:
     is_range = len(seeds) > 1 and seeds[-1] - seeds[0] == len(seeds) - 1
-    return f"{seeds[0]} to {seeds[-1]}" if is_range else _listing([str(seed) for seed in seeds])
+    return f"{seeds[0]} to {seeds[-1]}" if is_range else listing([str(seed) for seed in seeds])
 
 
-def _changes(changes: Changes, split: str | None, escape: Escape) -> dict[str, str]:
+def _changes(comparison: Comparison, changes: Changes, escape: Escape) -> dict[str, str]:
+    data = "as below" if comparison.data_change else f"outside the {comparison.split} split"
     details = {
         "parameters": ["as in the table"] if changes.params else [],
         "code": [escape(path) for path in changes.code],
-        "data": [f"outside the {split} split"] if changes.data else [],
+        "data": [data] if changes.data else [],
         "libraries": [
             f"{escape(library)} {escape(str(old))} to {escape(str(new))}"
             for library, (old, new) in changes.libraries.items()
         ],
         "machine": [escape(key) for key in changes.machine],
     }
-    changed = [f"{kind} ({_listing(items)})" for kind, items in details.items() if items]
+    changed = [f"{kind} ({listing(items)})" for kind, items in details.items() if items]
     unchanged = [kind for kind, items in details.items() if not items]
     return {
         "Changed": "; ".join(changed) or "nothing",
         "Unchanged": ", ".join(unchanged) or "nothing",
     }
+
+
+def _data(comparison: Comparison, escape: Escape) -> dict[str, str]:
+    if comparison.results is None or comparison.split is None:
+        return {}
+    old, new = (result.provenance.data for result in comparison.results)
+    facts, details = {}, []
+    if change := comparison.data_change:
+        details.append(
+            f"{change.added:,} added, {change.removed:,} removed and "
+            f"{change.relabelled:,} relabelled"
+        )
+        renamed = [f"{escape(was)} to {escape(now)}" for was, now in change.renamed_classes.items()]
+        for verb, classes in (
+            ("added", list(map(escape, change.added_classes))),
+            ("removed", list(map(escape, change.removed_classes))),
+            ("renamed", renamed),
+        ):
+            if classes:
+                details.append(f"classes {verb}: {listing(classes)}")
+    before, after = describe_preparation(old.preparation), describe_preparation(new.preparation)
+    if before != after:
+        details.append(f"was {before}, and is now {after}")
+    if new.dropped_copies:
+        copies = counted(new.dropped_copies, "copy", "copies")
+        details.append(f"{copies} of scored examples left out of training")
+    if details:
+        facts["Data"] = "; ".join(details)
+
+    if change:
+        sizes = " and ".join(f"{data.splits[comparison.split].count:,}" for data in (old, new))
+        facts["Judged on"] = (
+            f"the {len(comparison.sources):,} {comparison.split} examples that both scored (of "
+            f"{sizes}) and neither trained on, by the labels of {escape(comparison.names[1])}"
+        )
+    return facts
 
 
 def _effects(comparison: Comparison, escape: Escape) -> dict[str, str]:
@@ -187,11 +262,38 @@ def _effects(comparison: Comparison, escape: Escape) -> dict[str, str]:
     largest_first = sorted(moves, key=lambda label: -abs(moves[label]))
     classes = [f"{escape(comparison.classes[n])} ({_points(moves[n])})" for n in largest_first]
     if_none = "none beyond chance" if judgement.seeds >= MIN_SEEDS else "too few seeds to tell"
-    return {
+    facts = {
         "Other metric": _difference(comparison, _other_metric(judgement.metric)),
         "Examples": f"{examples}, of {len(judgement.base.labels):,}",
-        "Classes that moved": _listing(classes) or if_none,
+        "Classes that moved": listing(classes) or if_none,
     }
+    for title, group in example_groups(comparison).items():
+        named = [_describe_example(comparison, n, escape) for n in group[:LISTED_EXAMPLES]]
+        if named:
+            rest = f" and {len(group) - len(named):,} more" if len(group) > len(named) else ""
+            facts[title] = ", ".join(named) + rest
+    return facts
+
+
+def example_groups(comparison: Comparison) -> dict[str, Array]:
+    fixed, broken = comparison.judgement.fixed_and_broken()
+    return {"Fixed": fixed, "Broken": broken, "Wrong in both": comparison.judgement.still_wrong()}
+
+
+def mistake(comparison: Comparison, example: int) -> tuple[str, str]:
+    """An example's class, and the commonest wrong answer: the candidate's, or else the base's."""
+    judgement = comparison.judgement
+    label = judgement.candidate.labels[example]
+    is_mended = np.mean(judgement.candidate.predicted[:, example] == label) > 0.5
+    side = judgement.base if is_mended else judgement.candidate
+    answers = side.predicted[:, example]
+    answer = np.bincount(answers[answers != label]).argmax()
+    return comparison.classes[label], comparison.classes[answer]
+
+
+def _describe_example(comparison: Comparison, example: int, escape: Escape) -> str:
+    truth, answer = map(escape, mistake(comparison, example))
+    return f"{escape(comparison.sources[example])} ({truth}, taken for {answer})"
 
 
 def _other_metric(metric: Metric) -> Metric:
@@ -200,10 +302,3 @@ def _other_metric(metric: Metric) -> Metric:
 
 def _points(fraction: float, decimals: int = 2) -> str:
     return f"{100 * fraction:+z.{decimals}f}"
-
-
-def _listing(items: list[str], separator: str = ", ") -> str:
-    text = separator.join(items[:MAX_LISTED])
-    if len(items) > MAX_LISTED:
-        text += f" and {len(items) - MAX_LISTED} more"
-    return text

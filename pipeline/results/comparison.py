@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline import params
-from pipeline.errors import Problem
+from pipeline.files import Array
+from pipeline.results import matching
+from pipeline.results.matching import DataChange
 from pipeline.results.result import Result
 from pipeline.training.provenance import LIBRARIES
 from pipeline.verdict.judgement import MARGIN, Judgement, judge
@@ -29,9 +31,12 @@ class Comparison:
     names: tuple[str, str]
     classes: list[str]
     judgement: Judgement
-    # Predictions from elsewhere have neither of these.
+    sources: list[str]  # the name of each judged example
+    # Predictions from elsewhere have none of these.
     results: tuple[Result, Result] | None = None
     split: str | None = None
+    rows: Array | None = None  # where the judged examples are in the candidate's split
+    data_change: DataChange | None = None
 
     @property
     def changes(self) -> Changes | None:
@@ -60,17 +65,22 @@ def of_results(
     split: str = "test",
     margin: float = MARGIN,
 ) -> Comparison:
-    old_data, new_data = (result.provenance.data for result in results)
-    if old_data.splits[split] != new_data.splits[split]:
-        sizes = [f"{data.splits[split].count:,} of {data.name}" for data in (old_data, new_data)]
-        raise Problem(
-            f"{' and '.join(names)} were scored on different examples ({' and '.join(sizes)}). "
-            f"Give both the same data.source and data.holdout, or a fixed {split} split, "
-            "and run `dvc repro` again."
-        )
-    base, candidate = (result.predictions(split) for result in results)
+    matched = matching.match(names, *results, split)
+    base, candidate = matched.base, matched.candidate
     same_weights = results[0].weights == results[1].weights
     same_models = same_weights and bool((base.predicted == candidate.predicted).all())
-    # Equal seeds see the examples in the same order, so they share some of their luck.
+    # Equal seeds start from the same random numbers, so they share some of their luck.
     judgement = judge(base, candidate, metric, margin, paired=True, same_models=same_models)
-    return Comparison(names, new_data.classes, judgement, results, split)
+    sources = _name_examples(results, split, matched.rows)
+    return Comparison(
+        names, matched.classes, judgement, sources, results, split, matched.rows, matched.change
+    )
+
+
+def _name_examples(results: tuple[Result, Result], split: str, rows: Array) -> list[str]:
+    """If either side lacks the names, both have the same examples."""
+    for result in reversed(results):
+        if result.lists_examples:
+            sources = result.sources(split)
+            return [sources[row] for row in rows]
+    return [f"example {row}" for row in rows]

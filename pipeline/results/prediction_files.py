@@ -5,11 +5,12 @@ import itertools
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data.names import class_name, is_number
+from pipeline.data.labels import class_name, is_number
 from pipeline.errors import Problem
 from pipeline.verdict import arrays
 from pipeline.verdict.predictions import Predictions
@@ -20,8 +21,15 @@ MAX_BYTES = 2**30
 LAYOUT = "Give it the columns example, label, and seed_0, seed_1, ... with the predicted classes."
 
 
-def read_pair(base: Path, candidate: Path) -> tuple[Predictions, Predictions, list[str]]:
-    """Both sides with their rows matched by example, and the name of each class number."""
+class Pair(NamedTuple):
+    base: Predictions
+    candidate: Predictions
+    classes: list[str]  # the name of each class number
+    sources: list[str]  # the name of each example
+
+
+def read_pair(base: Path, candidate: Path) -> Pair:
+    """Both sides, with their rows matched by example."""
     old, new = _read(base), _read(candidate)
     for path, table, other_path, other in (
         (base, old, candidate, new),
@@ -46,15 +54,16 @@ def read_pair(base: Path, candidate: Path) -> tuple[Predictions, Predictions, li
     if len(old) < 2:
         raise Problem(f"{base} has fewer than two examples. Give it one row for each.")
 
-    old_seeds, new_seeds = (sorted(table.columns.drop("label")) for table in (old, new))
+    old_seeds, new_seeds = (sorted(table.columns.drop(["label", "source"])) for table in (old, new))
     first, second, classes = arrays.to_predictions(
         old[old_seeds].to_numpy(str).T, new[new_seeds].to_numpy(str).T, old["label"].to_numpy(str)
     )
-    return replace(first, seeds=old_seeds), replace(second, seeds=new_seeds), classes
+    first, second = replace(first, seeds=old_seeds), replace(second, seeds=new_seeds)
+    return Pair(first, second, classes, new["source"].tolist())
 
 
 def _read(path: Path) -> pd.DataFrame:
-    """Indexed by example, with a column `label`, and one for each seed under its number."""
+    """Indexed by example, with `label`, `source`, and a column for each seed by its number."""
     if path.stat().st_size > MAX_BYTES:
         raise Problem(f"{path} is over 1 GiB. Pass its arrays to digitlab.compare in Python.")
     try:
@@ -95,7 +104,8 @@ def _read(path: Path) -> pd.DataFrame:
             f"{path}, line {repeats.index[0]}: example {repeats.iloc[0]} has a row already. "
             "Give each example one row, and a name of its own."
         )
-    return table.set_index("example")
+    sources = rows[header.index("source")] if "source" in header else table["example"]
+    return table.assign(source=sources).set_index("example")
 
 
 def _find_header(path: Path) -> tuple[int, str, list[str]]:

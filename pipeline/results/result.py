@@ -1,17 +1,20 @@
 """What one recipe produced: the files of results/, which are all that a review needs."""
 
+import csv
 import io
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from pipeline import files
-from pipeline.data.dataset import SCORED
+from pipeline.data.dataset import SCORED, SPLITS, Dataset
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Array, Files
+from pipeline.results import earlier
 from pipeline.training import model_folder
 from pipeline.training.output import CURVE_FIELDS, CURVE_POINT
 from pipeline.training.provenance import MACHINE, Provenance, training_libraries
@@ -22,6 +25,9 @@ RECORD = "result.json"
 METRICS = "metrics.json"
 CLASSES = "classes.json"
 CURVES = "curves.csv"
+EXAMPLES = "examples.npy"
+
+EXAMPLE = np.dtype([("id", "S6"), ("label", "<u2")])  # six bytes tell a million pictures apart
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Result:
                     f"The result in {where} has format {fields['format']}, and this digitlab "
                     f"reads up to format {FORMAT}. Upgrade digitlab."
                 )
+            fields = earlier.migrated(fields)
             made_from = {key: fields[key] for key in Provenance.model_fields if key in fields}
             digests = dict(fields["files"])
             result = cls(
@@ -52,7 +59,7 @@ class Result:
                 model_sha256=fields["model_sha256"],
                 weights=TypeAdapter(dict[int, str]).validate_python(fields["weights"]),
                 first_losses=TypeAdapter(dict[int, list[float]]).validate_python(
-                    fields.get("first_losses", {})
+                    fields["first_losses"]
                 ),
                 losses=TypeAdapter(dict[str, list[float]]).validate_python(fields["losses"]),
                 files={name: content[name] for name in (*digests, RECORD) if name in content},
@@ -82,11 +89,12 @@ class Result:
         }
         return replace(self, files={**content, RECORD: files.to_json(record)})
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """The result's identity: its parameters, data, weights and predictions.
 
-        Code and environment are left out, so a retraining that ends the same is the same result.
+        Code, environment and the names of files are left out, so a retraining that ends the same
+        is the same result.
         """
         if self.format == 1:  # its MLflow runs are tagged with this
             return files.sha256(self.files[RECORD])
@@ -95,7 +103,7 @@ class Result:
             "params": self.provenance.params,
             "data": [data.digest, data.classes],
             "weights": self.weights,
-            "predictions": [files.sha256(self.files[predictions_file(s)]) for s in SCORED],
+            "predictions": [files.sha256(predictions_to_csv(self.predictions(s))) for s in SCORED],
         }
         return files.sha256(json.dumps(identity, sort_keys=True).encode())
 
@@ -120,16 +128,36 @@ class Result:
         return points.reshape(len(self.seeds), -1)
 
     def predictions(self, split: str) -> Predictions:
-        table = self._read_csv(predictions_file(split), dtype=np.int32, ndmin=2)
+        numbers = range(2 + len(self.seeds))
+        table = self._read_csv(predictions_file(split), dtype=np.int32, usecols=numbers, ndmin=2)
         dtype = np.min_scalar_type(len(self.provenance.data.classes))
         labels, predicted = table[:, 1].astype(dtype), table[:, 2:].T.astype(dtype, order="C")
         return Predictions(self.seeds, predicted, labels)
+
+    @property
+    def lists_examples(self) -> bool:
+        """Results from before examples had names have neither `examples` nor `sources`."""
+        return EXAMPLES in self.files
+
+    def examples(self, *splits: str) -> Array:
+        """EXAMPLE (examples,), in the order of the predictions."""
+        counts = [self.provenance.data.splits[split].count for split in SPLITS]
+        parts = np.split(np.load(io.BytesIO(self.files[EXAMPLES])), np.cumsum(counts)[:-1])
+        return np.concatenate([parts[SPLITS.index(split)] for split in splits])
+
+    def sources(self, split: str) -> list[str]:
+        """Each example's file or row."""
+        rows = csv.reader(io.StringIO(self.files[predictions_file(split)].decode()))
+        return [row[-1] for row in rows][1:]
 
     def owns(self, model: Files) -> bool:
         return model_folder.digest(model) == self.model_sha256
 
     def _read_csv(self, name: str, **options: Any) -> Array:
-        return np.loadtxt(io.BytesIO(self.files[name]), delimiter=",", skiprows=1, **options)
+        content = io.BytesIO(self.files[name])
+        return np.loadtxt(
+            content, delimiter=",", skiprows=1, comments=None, encoding="utf-8", **options
+        )
 
 
 def predictions_file(split: str) -> str:
@@ -144,6 +172,21 @@ def predictions_to_csv(predictions: Predictions) -> bytes:
     row_format = ",".join(["%d"] * len(header)) + "\n"
     body = (row_format * len(table)) % tuple(table.ravel().tolist())
     return f"{','.join(header)}\n{body}".encode()
+
+
+def with_sources(table: bytes, sources: Array) -> bytes:
+    """A table of predictions, with a last column of these names, which are UTF-8."""
+    cells = [b"source", *sources.tolist()]
+    quoted = [b'"%b"' % c.replace(b'"', b'""') if b"," in c or b'"' in c else c for c in cells]
+    return b"".join(b"%b,%b\n" % row for row in zip(table.splitlines(), quoted, strict=True))
+
+
+def examples_to_npy(dataset: Dataset) -> bytes:
+    """What tells another result's examples from these, with no need for the data."""
+    examples = np.empty(sum(len(dataset.ids[split]) for split in SPLITS), EXAMPLE)
+    examples["id"] = np.concatenate([dataset.ids[split] for split in SPLITS])
+    examples["label"] = np.concatenate([dataset.labels[split] for split in SPLITS])
+    return files.to_npy(examples)
 
 
 def curves_to_csv(curves: dict[int, Array]) -> bytes:

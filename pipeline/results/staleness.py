@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pipeline import files, params, project
-from pipeline.errors import Problem
+from pipeline.errors import Problem, listing
 from pipeline.results import git
 from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
@@ -39,10 +39,7 @@ def changes(snapshot: Snapshot, provenance: Provenance) -> list[str]:
 
     paths = changed_models(snapshot, provenance) + changed_package_code(snapshot, provenance)
     if paths:
-        listing = ", ".join(paths[:LISTED_FILES])
-        if len(paths) > LISTED_FILES:
-            listing += f" and {len(paths) - LISTED_FILES} more"
-        reasons.append(f"the code changed ({listing})")
+        reasons.append(f"the code changed ({listing(paths, limit=LISTED_FILES)})")
 
     source = provenance.params["data.source"]
     if source_digest(snapshot, source) not in (None, provenance.data.source_digest):

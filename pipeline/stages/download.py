@@ -11,15 +11,16 @@ from pipeline.stages import guard
 def main() -> None:
     root = Path.cwd()
     with guard.steady("download", lambda: _inputs(root)):
-        from pipeline.data import sources
+        from pipeline.data import copies, sources
+        from pipeline.report import data
 
-        dataset = sources.prepare(params.load(root).data, root)
-        dataset.save(root / project.DATASET)
+        imported = sources.read(params.load(root).data, root)
+        imported.dataset.save(root / project.DATASET)
 
-    info = dataset.info
-    counts = ", ".join(f"{split.count:,} {name}" for name, split in info.splits.items())
-    height, width = info.shape
-    terminal.note(f"{info.name}: {counts}; {height}x{width} pixels, {len(info.classes)} classes")
+    # It is files that get saved again and resized. For arrays, `digitlab data` looks.
+    near = copies.near(imported.dataset) if imported.is_pictures else []
+    for line in data.in_short(data.Inspection(imported, copies.exact(imported), near)):
+        terminal.note(line)
 
 
 def _inputs(root: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ DVC hashes a stage's inputs only after the stage ends. It would file the old inp
 the new inputs, in dvc.lock and in its run cache, and then call them up to date.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,8 @@ def steady(stage: str, read_inputs: Callable[[], dict[str, Any]]) -> Iterator[No
         )
 
 
-def sizes_and_times(path: Path) -> dict[Path, tuple[int, int]]:
+def sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
     """Tells a save as digests would, at a cost that suits large data."""
-    stats = {file: file.stat() for file in files.walk(path)}
+    paths = [str(path)] if path.is_file() else [f"{path}/{name}" for name in files.list_names(path)]
+    stats = {file: os.stat(file) for file in paths}
     return {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}

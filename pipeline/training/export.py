@@ -61,7 +61,7 @@ def classify(folder: Files, rows: Array) -> Array:
 
 def _as_keras_file(model: Any, info: DatasetInfo, rows: Array) -> Files | None:
     """None if the file does not give the model's answers, as when an activation is custom."""
-    pixels = keras.Input((info.pixels,), name="pixels")
+    pixels = keras.Input((info.row_length,), name="pixels")
     x = _to_images(pixels, info)
     for layer in model.layers if isinstance(model, keras.Sequential) else [model]:
         x = layer(x, training=False)  # some random layers would default to training
@@ -79,7 +79,7 @@ def _as_saved_model(model: Any, info: DatasetInfo) -> Files:
         probabilities = model(_to_images(pixels, info), training=False)
         return tf.cast(probabilities, tf.float32)
 
-    content = saved_model.save(serve, info.pixels, model)
+    content = saved_model.save(serve, info.row_length, model)
     return {f"{SAVED_MODEL}/{name}": value for name, value in content.items()}
 
 
@@ -93,13 +93,13 @@ def _to_images(pixels: Any, info: DatasetInfo) -> Any:
     def named(name: str) -> dict[str, str]:
         return {"name": f"digitlab_{name}", "dtype": "float32"}
 
-    column = layers.Reshape((info.pixels, 1), **named("column"))(pixels)
+    column = layers.Reshape((info.row_length, 1), **named("column"))(pixels)
     peak = layers.GlobalMaxPooling1D(**named("peak"))(column)
     is_bright = layers.ReLU(threshold=1.5, max_value=1, **named("is_bright"))(peak)
     factor = layers.Rescaling(-254, offset=255, **named("factor"))(is_bright)
     pixels = layers.Multiply(**named("to_255"))([pixels, factor])
     pixels = layers.Rescaling(1 / 255, **named("to_1"))(pixels)
-    return layers.Reshape(info.input_shape, **named("images"))(pixels)
+    return layers.Reshape(info.shape, **named("images"))(pixels)
 
 
 def _keras_archive(model: Any) -> bytes:

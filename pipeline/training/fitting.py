@@ -66,7 +66,7 @@ class Fitting:
         confidence = np.empty(len(images), np.float32)
         losses = np.empty(len(images))
         info = self.loop.info
-        for batch in batch_slices(len(images), max(info.pixels, len(info.classes))):
+        for batch in batch_slices(len(images), max(info.row_length, len(info.classes))):
             self.on_steps(0)
             logits = self._finite(self.loop.predict(tf.constant(images[batch])))
             log_probabilities = log_softmax(logits)

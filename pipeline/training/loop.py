@@ -33,7 +33,7 @@ class Loop:
         self._optimizer.build(model.trainable_weights)
         self._optimizer_start = [tf.identity(variable) for variable in self._optimizer.variables]
 
-        self.predict = _trace(self._logits, tf.TensorSpec([None, info.pixels], tf.uint8))
+        self.predict = _trace(self._logits, tf.TensorSpec([None, info.row_length], tf.uint8))
         self.run_steps = _trace(
             self._run_steps,
             tf.TensorSpec([None, None], tf.int64),
@@ -43,7 +43,7 @@ class Loop:
         )
 
     def _logits(self, pixels: Any, training: bool = False) -> Any:
-        images = tf.reshape(tf.cast(pixels, tf.float32), (-1, *self.info.input_shape))
+        images = tf.reshape(tf.cast(pixels, tf.float32), (-1, *self.info.shape))
         probabilities = self.model(images * (1 / 255), training=training)
         return network.logits_behind(probabilities, self._file)
 
@@ -73,7 +73,7 @@ class Loop:
 
         def run_step(step: Any, losses: Any) -> tuple[Any, Any]:
             batch = batches[step]
-            pixels = unpack(tf.gather(words, batch), self.info.pixels)
+            pixels = unpack(tf.gather(words, batch), self.info.row_length)
             loss = self._step(pixels, tf.gather(labels, batch), rates[step])
             return step + 1, losses.write(step, loss)
 

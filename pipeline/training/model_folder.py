@@ -41,14 +41,18 @@ def assemble(saved: Files, info: DatasetInfo, example: Array) -> Files:
                 "python_version": python,
             },
         },
-        "metadata": {"classes": info.classes, "shape": list(info.shape)},
+        "metadata": {
+            "classes": info.classes,
+            "shape": list(info.preparation.image_shape),
+            "prepare": info.preparation.method,
+        },
         "mlflow_version": version("mlflow"),
         "saved_input_example_info": {
             "artifact_path": "input_example.json",
             "serving_input_path": "serving_input_example.json",
             "type": "ndarray",
         },
-        "signature": {"inputs": _rows_of(info.pixels), "outputs": _rows_of(len(info.classes))},
+        "signature": {"inputs": _rows_of(info.row_length), "outputs": _rows_of(len(info.classes))},
     }
     conda = {
         "name": "mlflow-env",

@@ -25,7 +25,7 @@ def build(code: ModelCode, settings: params.Model, info: DatasetInfo, seed: int)
     # Layer names decide the order of some sums, so they must not count earlier models.
     keras.backend.clear_session(free_memory=False)
     keras.utils.set_random_seed(seed)
-    model = code.import_build(settings)(info.input_shape, len(info.classes))
+    model = code.import_build(settings)(info.shape, len(info.classes))
 
     if not isinstance(model, keras.Model):
         raise Problem(
@@ -43,7 +43,7 @@ def build(code: ModelCode, settings: params.Model, info: DatasetInfo, seed: int)
         _check_input(model, info, settings.file)
 
     # A subclassed model makes its weights on its first call.
-    output = model(tf.zeros((2, *info.input_shape)), training=False)
+    output = model(tf.zeros((2, *info.shape)), training=False)
     wanted_shape = (2, len(info.classes))
     if not tf.is_tensor(output) or tuple(output.shape) != wanted_shape:
         shapes = keras.tree.map_structure(lambda tensor: tuple(tensor.shape), output)
@@ -61,7 +61,7 @@ def _check_input(model: Any, info: DatasetInfo, model_file: str) -> None:
     if len(shapes) != 1 or len(shapes[0]) < 2:
         raise Problem(
             f"The model in {model_file} takes {' and '.join(map(str, shapes))}, so it cannot take "
-            f"pictures of the shape {info.input_shape}. Start it with keras.Input(shape), and "
+            f"pictures of the shape {info.shape}. Start it with keras.Input(shape), and "
             "then with Flatten() if it needs rows."
         )
 

@@ -5,7 +5,6 @@ The seeds in flight decide only the speed, so they follow the machine.
 """
 
 import math
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +13,7 @@ import numpy as np
 import psutil
 
 from pipeline.errors import Problem
+from pipeline.parallel import cores
 
 LARGE_MODEL_THREADS = 4
 LARGE_STEP = 500_000_000  # multiply-adds in a forward pass. `cnn` has a third of this
@@ -88,12 +88,6 @@ def plan_rounds(seeds: list[int], cost: StepCost) -> list[list[int]]:
 def seed_slots(threads: int) -> int:
     """How many seeds it takes to keep the cores busy. A seed's threads wait between its ops."""
     return min(math.ceil(cores() / threads) + 1, cores(), MAX_SEEDS_AT_ONCE)
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def free_memory() -> int:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from pipeline import imports
+from pipeline import imports, parallel
 from pipeline.training import resources
 
 
@@ -41,7 +41,7 @@ def load_tensorflow(threads: int, /) -> None:
 
     # Bits follow the number of threads within an op, and not how many ops run at once.
     tf.config.threading.set_intra_op_parallelism_threads(threads)
-    tf.config.threading.set_inter_op_parallelism_threads(resources.cores())
+    tf.config.threading.set_inter_op_parallelism_threads(parallel.cores())
     if threads > 1:
         # Seeds that run at once each get a CPU device, so that they do not share those threads.
         device = tf.config.LogicalDeviceConfiguration()

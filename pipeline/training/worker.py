@@ -3,13 +3,12 @@
 import logging
 import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
+from pipeline import parallel
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.files import Files
@@ -116,17 +115,8 @@ def _serve(connection: Connection) -> None:
 
 
 def _enter_process() -> None:
-    """The parent alone answers Ctrl-C, and the worker ends with the parent however that ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    parallel.follow_parent()
     log = logging.getLogger("pipeline")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
     log.propagate = False
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)

@@ -62,6 +62,13 @@ class Judgement:
         is_broken = (before > 0.5) & (after < 0.5)
         return clearest_first[is_fixed[clearest_first]], clearest_first[is_broken[clearest_first]]
 
+    def still_wrong(self) -> Array:
+        """The examples that most seeds of both sides get wrong. The clearest come first."""
+        before, after = self.base.correct.mean(axis=0), self.candidate.correct.mean(axis=0)
+        clearest_first = np.argsort(before + after, kind="stable")
+        is_wrong = (before < 0.5) & (after < 0.5)
+        return np.asarray(clearest_first[is_wrong[clearest_first]])
+
     def moved_classes(self) -> dict[int, float]:
         """The change in each recall that moved, with the 5% of false alarms shared among all."""
         if self.seeds < MIN_SEEDS:

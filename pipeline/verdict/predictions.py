@@ -44,6 +44,13 @@ class Predictions:
             return None
         return float(self.scores(metric).std(ddof=1))
 
+    def guessing_score(self, metric: Metric) -> float:
+        """What always naming the commonest class would score."""
+        sizes = np.bincount(self.labels)
+        if metric == "accuracy":
+            return float(sizes.max() / sizes.sum())
+        return 1 / int(np.count_nonzero(sizes))
+
     def hits(self) -> NDArray[np.float64]:
         """How many examples of each class each seed got right, (seeds, classes)."""
         return np.array([np.bincount(self.labels, weights=right) for right in self.correct])

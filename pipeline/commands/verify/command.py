@@ -9,10 +9,10 @@ from pipeline import params, project
 from pipeline.commands import references, stored_models
 from pipeline.commands.references import Reference
 from pipeline.commands.verify import consistency, lock, retrain, rounding
-from pipeline.data.dataset import Dataset
-from pipeline.errors import Damaged
+from pipeline.data.dataset import SCORED, Dataset
+from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
-from pipeline.results.result import RECORD, Result
+from pipeline.results.result import CURVES, RECORD, Result
 from pipeline.results.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,10 @@ def _faults(
 ) -> list[str]:
     """`copy` is the scratch project in which the result was retrained."""
     recorded = reference.result
-    if recorded.provenance.data != retrained.provenance.data or recorded.seeds != retrained.seeds:
+    if (
+        not _have_same_data(recorded, retrained, reference.name)
+        or recorded.seeds != retrained.seeds
+    ):
         return ["Its source and parameters give other data or seeds than it records."]
 
     faults = list(consistency.label_faults(recorded, retrained))
@@ -97,6 +100,18 @@ def _faults(
     return faults
 
 
+def _have_same_data(recorded: Result, retrained: Result, name: str) -> bool:
+    old, new = recorded.provenance.data, retrained.provenance.data
+    if recorded.lists_examples or not retrained.lists_examples:
+        return old == new
+    if (old.digest, old.classes) != (new.digest, new.classes):
+        raise Problem(
+            f"{name} is from an earlier release, which read its data otherwise than this one does. "
+            "Install that release to verify it, or train it again with `dvc repro`."
+        )
+    return True
+
+
 def _not_reproduced(name: str, faults: list[str]) -> Finding:
     return Finding(False, [f"Not reproduced: {name}.", *faults])
 
@@ -105,8 +120,8 @@ def _bits_differ(recorded: Result, retrained: Result) -> bool:
     """The other files follow from these, or from the chart code, which no result depends on."""
 
     def parts(result: Result) -> list[object]:
-        tables = {name: result.files[name] for name in result.files if name.endswith(".csv")}
-        return [result.weights, result.losses, tables]
+        predicted = [result.predictions(split).predicted.tobytes() for split in SCORED]
+        return [result.weights, result.losses, predicted, result.files[CURVES]]
 
     same_start = recorded.format == 1 or recorded.first_losses == retrained.first_losses
     return parts(recorded) != parts(retrained) or not same_start

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.data.dataset import SCORED, Dataset
 from pipeline.files import Files
 from pipeline.results import scoring
-from pipeline.results.result import CLASSES, CURVES, METRICS, Result, predictions_file
+from pipeline.results.result import CLASSES, CURVES, EXAMPLES, METRICS, Result, predictions_file
 from pipeline.training import startup
 from pipeline.training.output import CURVE_EXAMPLES
 
@@ -46,6 +46,10 @@ def label_faults(result: Result, retrained: Result) -> Iterator[str]:
         recorded, true = result.predictions(split), retrained.predictions(split)
         if not np.array_equal(recorded.labels, true.labels):
             yield f"The labels in {predictions_file(split)} are not the data's."
+        if result.lists_examples and result.sources(split) != retrained.sources(split):
+            yield f"The sources in {predictions_file(split)} are not the data's."
+    if result.lists_examples and result.files[EXAMPLES] != retrained.files.get(EXAMPLES):
+        yield f"{EXAMPLES} does not list the data's examples."
 
 
 def model_faults(model: Files, result: Result, dataset: Dataset) -> Iterator[str]:

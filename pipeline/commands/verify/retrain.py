@@ -40,6 +40,7 @@ def train(root: Path, copy: Snapshot, settings: dict[str, Any], name: str) -> Re
         "DVC_ROOT": str(root),  # where a relative mirror or cache starts from
         "DVC_SITE_CACHE_DIR": str(copy.root / ".dvc" / "site"),
         "DVC_NO_ANALYTICS": "1",
+        "DIGITLAB_CACHE_GB": "0",
     }
     command = [sys.executable, "-m", "dvc", "repro", "--no-run-cache", "evaluate"]
     if subprocess.run(

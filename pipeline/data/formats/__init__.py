@@ -1,1 +1,1 @@
-"""One reader for each form of data. Each returns Examples by split."""
+"""One reader for each form of data. Each returns a Reading, and `recognise.py` chooses one."""

@@ -8,11 +8,10 @@ from typing import IO, Any
 import numpy as np
 
 from pipeline.data.examples import CHUNK_PIXELS, MAX_BYTES, check_size
-from pipeline.data.pixels import square_shape, to_bytes
+from pipeline.data.pixels import as_images, to_bytes
 from pipeline.errors import Problem
 from pipeline.files import Array
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 MAX_ROW_BYTES = 2**22
 
 
@@ -27,23 +26,14 @@ class ArrayStream:
     fortran_order: bool = False
 
     def read_images(self) -> Array:
-        """uint8 (examples, height, width), from rows, images, or images with channels."""
-        sides = self.shape[1:]
-        chunks = self._chunks()
-        if len(sides) == 3 and sides[2] == 3:
-            sides = sides[:2]
-            chunks = (_to_grey(chunk) for chunk in chunks)
-        elif len(sides) == 3:
-            sides = tuple(side for side in sides if side != 1)
-        if len(sides) not in (1, 2) or self.dtype.kind not in "buif":
+        """uint8 (examples, height, width), with a last axis for colour."""
+        if len(self.shape) < 2 or self.dtype.kind not in "buif":
             raise Problem(
                 f"{self.where} holds {self.dtype} in the shape {self.shape}. Images should be "
                 "numbers in the shape (examples, height, width)."
             )
-        pixels = to_bytes(self.where, chunks, lambda row: f"image {row + 1}")
-        if len(sides) == 1:
-            sides = square_shape(self.where, sides[0])
-        return pixels.reshape(-1, *sides)
+        rows = to_bytes(self.where, self._chunks(), lambda row: f"image [{row}]")
+        return as_images(self.where, rows, self.shape[1:])
 
     def read_rows(self) -> Array:
         """(rows, values), as they are stored."""
@@ -75,12 +65,3 @@ class ArrayStream:
             yield values.reshape(-1, width)
         if self.file.read(1):
             raise Problem(f"{self.where} holds more than its header says. Fetch it again.")
-
-
-def _to_grey(chunk: Array) -> Array:
-    colours = chunk.reshape(len(chunk), -1, 3)
-    low, high = colours.min(axis=2), colours.max(axis=2)
-    grey = np.clip(colours @ LUMA, low, high)
-    # Keep a channel that is out of range, so that the range check still finds it.
-    grey = np.where(high > 255, high, grey)
-    return np.where(low < 0, low, grey)

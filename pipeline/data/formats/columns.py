@@ -1,84 +1,214 @@
-"""Which column of a table is the label, which are pixels, and what image they make."""
+"""Which columns of a table hold its images, its labels and its splits."""
 
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from pipeline.data.names import class_name, is_number, natural_order
+import numpy as np
+
+from pipeline.data.formats.frames import Frames, Row
+from pipeline.data.labels import class_name, is_number, natural_order
+from pipeline.data.names import split_named
+from pipeline.data.pictures import is_picture
 from pipeline.data.pixels import square_shape
-from pipeline.errors import Problem
+from pipeline.errors import Problem, listing
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "digit", "category", "character")
+SPLIT_NAMES = ("split", "set", "subset", "usage", "partition", "data set", "dataset")
 INDEX_NAME = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|row|#"
-SAMPLE_ROWS = 200  # that a table's layout is judged from
+FILE_NAME = r"(image|img|file|photo|picture)?[ _]?(s|id|name|path|code)?"
+NUMBER_LIST = re.compile(r"[\s\[]*(-?[\d.]+([eE][-+]?\d+)?[\s,\[\]]+){3}")
+NARROW = 16  # a table with more columns is first taken for pixels
 
-Row = list[str]
+Kind = Literal["pixels", "lists", "pictures", "file names"]
 
 
 @dataclass(frozen=True)
-class Columns:
-    label: int | None
-    pixels: list[int]  # in reading order
-    shape: tuple[int, int]
+class Layout:
+    kind: Kind
+    images: list[int]  # one column or, for pixels, all of them in reading order
+    shape: tuple[int, int] | None = None  # for pixels
+    # One column, or the one-hot columns, or the rivals if `is_ambiguous`.
+    labels: list[int] = field(default_factory=list)
+    is_ambiguous: bool = False
     label_is_guessed: bool = False  # no header named it
+    split: int | None = None
+
+
+def is_data(cell: str) -> bool:
+    """Whether this cell could not be a column's name."""
+    return is_number(cell) or is_picture(cell.strip()) or NUMBER_LIST.match(cell) is not None
 
 
 def is_header(row: Row) -> bool:
     """Mostly words, or the column numbers that pandas writes for want of names."""
     cells = [cell.strip() for cell in row if cell.strip()]
     numbers = [cell for cell in cells if is_number(cell)]
-    return 2 * len(numbers) <= len(cells) or _counts_up(numbers)
+    if any(is_data(cell) and not is_number(cell) for cell in cells):
+        return False
+    return 2 * len(numbers) <= len(cells) or _counts_up(numbers) or _names_files(cells[0])
 
 
-def from_header(where: str, header: Row, sample: list[Row]) -> Columns:
-    names = {column: name.strip().lower() for column, name in enumerate(header)}
+def names_a_label(row: Row) -> bool:
+    """Whether this is plainly the header of a narrow table, and not a title of its width."""
+    names = [cell.strip().lower() for cell in row]
+    return (
+        len(names) <= NARROW and any(map(_names_files, names)) and bool({*names} & {*LABEL_NAMES})
+    )
+
+
+def find(table: Frames, label_name: str | None, stems: Collection[str] = ()) -> Layout:
+    """`label_name` is `data.label`. `stems` are the source's pictures, without their endings."""
+    split = _find_split(table)
+    columns = [column for column in range(table.width) if column != split]
+    wanted = [c for c in columns if label_name and _is_named(table, c, [label_name.lower()])]
+    candidates = [column for column in columns if column not in wanted]
+
+    kind, column = _find_image_column(table, candidates, stems)
+    others = [other for other in columns if other != column]
+    if kind == "file names" and len(others) > NARROW and not _are_one_hot(table, others):
+        kind = "pixels"  # with a note of each row's file
+    if kind == "pixels":
+        layout = _of_pixels(table, candidates, wanted)
+    else:
+        layout = _with_labels(table, Layout(kind, [column]), others, wanted)
+    if label_name and not wanted:
+        layout = replace(layout, labels=[], is_ambiguous=False, label_is_guessed=False)
+    return replace(layout, split=split)
+
+
+def _is_named(table: Frames, column: int, names: Collection[str]) -> bool:
+    return table.header is not None and table.column_name(column).lower() in names
+
+
+def _names_files(name: str) -> bool:
+    return bool(name) and re.fullmatch(FILE_NAME, name.lower()) is not None
+
+
+def _find_split(table: Frames) -> int | None:
+    for column in range(table.width):
+        if not _is_named(table, column, SPLIT_NAMES):
+            continue
+        if any(split_named(str(cell)) for cell in table.cells(column)):
+            return column
+    return None
+
+
+def _find_image_column(
+    table: Frames, columns: list[int], stems: Collection[str]
+) -> tuple[Kind, int]:
+    """The column in which each cell is a whole image. Without one, the table is of pixels."""
+    by_kind: dict[Kind, list[int]] = {"pictures": [], "lists": [], "file names": []}
+    for column in columns:
+        cells = table.cells(column)
+        if not cells or _is_named(table, column, LABEL_NAMES):
+            continue
+        if isinstance(cells[0], bytes):
+            by_kind["pictures"].append(column)
+        elif _is_list_of_pixels(cells[0]):
+            by_kind["lists"].append(column)
+        elif is_picture(str(cells[0]).strip()) or _lists_stems(table, column, stems):
+            by_kind["file names"].append(column)
+
+    for kind, matches in by_kind.items():
+        named = [column for column in matches if _names_files(table.column_name(column))]
+        if kind == "file names":  # a name and a path say the same, and the path says it better
+            matches = sorted(named or matches, key=lambda c: -len(table.cells(c)[0]))[:1]
+        elif len(named) == 1:
+            matches = named
+        if len(matches) > 1:
+            rivals = listing([repr(table.column_name(column)) for column in matches], " or ")
+            raise Problem(f"{table.path}: the images could be in {rivals}. Name one `image`.")
+        if matches:
+            return kind, matches[0]
+    return "pixels", -1
+
+
+def _is_list_of_pixels(cell: Any) -> bool:
+    if isinstance(cell, np.ndarray):
+        return cell.dtype.kind in "buif" and cell.size >= 4
+    return NUMBER_LIST.match(cell) is not None
+
+
+def _lists_stems(table: Frames, column: int, stems: Collection[str]) -> bool:
+    """As Kaggle's `id` does, which leaves out each file's ending."""
+    if not stems or not _names_files(table.column_name(column)):
+        return False
+    cells = [str(cell).strip().rpartition("/")[2] for cell in table.cells(column)]
+    return 2 * sum(cell in stems for cell in cells) > len(cells)
+
+
+def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list[int]) -> Layout:
+    """Find the labels among the other columns of a table that has each image in one cell."""
+    named = wanted or [column for column in columns if _is_named(table, column, LABEL_NAMES)]
+    rest = [c for c in columns if not re.fullmatch(INDEX_NAME, table.column_name(c).lower())]
+    if len(named) != 1 and table.header and _are_one_hot(table, rest):
+        return replace(layout, labels=rest)
+    labels = named or [column for column in rest if not _names_files(table.column_name(column))]
+    return replace(layout, labels=labels, is_ambiguous=len(labels) > 1)
+
+
+def _are_one_hot(table: Frames, columns: list[int]) -> bool:
+    """Or nearly, so that a row with two ones is refused as that."""
+    if len(columns) < 2:
+        return False
+    marks = [[class_name(cell).lower() for cell in table.cells(column)] for column in columns]
+    ones = sum(cell in ("1", "true") for cells in marks for cell in cells)
+    is_binary = all({*cells} <= {"0", "1", "false", "true"} for cells in marks)
+    return is_binary and 0 < ones < 2 * len(table.sample)
+
+
+def _of_pixels(table: Frames, columns: list[int], wanted: list[int]) -> Layout:
+    where = str(table.path)
+    if table.header is None:
+        return _of_unnamed_pixels(table, columns)
+    names = {column: table.column_name(column).lower() for column in columns}
     names = {column: name for column, name in names.items() if not re.fullmatch(INDEX_NAME, name)}
-    if names and all(is_number(name) for name in names.values()):  # numbers name nothing
-        return from_rows(where, sample, list(names))
+    if not wanted and names and all(map(is_number, names.values())):  # numbers name nothing
+        return _of_unnamed_pixels(table, list(names))
 
     # pixel1 and pixel784 share the pattern pixel0. The commonest pattern is the pixels'.
     patterns = {column: re.sub(r"\d+", "0", name) for column, name in names.items()}
     pixel_pattern = Counter(patterns.values()).most_common(1)[0][0] if names else ""
     others = [column for column in names if patterns[column] != pixel_pattern]
-    labels = [column for column in names if names[column] in LABEL_NAMES] or others
-    if len(labels) > 1:
-        candidates = " or ".join(repr(header[column]) for column in labels[:4])
-        raise Problem(
-            f"{where}: the label column is ambiguous, and could be {candidates}. "
-            "Name one, and only one, `label`."
-        )
+    labels = wanted or [column for column in names if names[column] in LABEL_NAMES] or others
 
-    not_labels = [column for column in names if column not in labels]
-    pixels = [column for column in not_labels if patterns[column] == pixel_pattern]
+    pixels = [c for c in names if patterns[c] == pixel_pattern and c not in labels]
     if len(pixels) < len(others):  # each pixel has a name of its own
-        pixels = not_labels
+        pixels = [column for column in names if column not in labels]
     else:
         pixels.sort(key=lambda column: natural_order(names[column]))
+    if len(labels) > 1 and len(pixels) < 4:
+        return Layout("pixels", [], labels=labels, is_ambiguous=True)
 
     shape = None
     if re.fullmatch(r"\D*0\D+0", pixel_pattern):
         shape = _grid_shape([names[column] for column in pixels])
-    return Columns(labels[0] if labels else None, pixels, shape or square_shape(where, len(pixels)))
+    shape = shape or square_shape(where, len(pixels))
+    return Layout("pixels", pixels, shape, labels, is_ambiguous=len(labels) > 1)
 
 
-def from_rows(where: str, sample: list[Row], columns: list[int]) -> Columns:
-    """Columns without names: an index perhaps, the label unless there is none, then pixels."""
+def _of_unnamed_pixels(table: Frames, columns: list[int]) -> Layout:
+    """An index perhaps, the label unless there is none, then pixels."""
+    where = str(table.path)
 
     def cells(column: int) -> list[str]:
-        return [class_name(row[column]) for row in sample if column < len(row)]
+        return [class_name(cell) for cell in table.cells(column)]
 
     extra = len(columns) - math.isqrt(len(columns)) ** 2  # columns beyond a square image
     # A lone extra column that counts up may be the labels 0 to 9, so that takes more rows to tell.
     rows_to_tell = 11 if extra == 1 else 2
-    if extra in (1, 2) and len(sample) >= rows_to_tell and _counts_up(cells(columns[0])):
+    if extra in (1, 2) and len(table.sample) >= rows_to_tell and _counts_up(cells(columns[0])):
         columns = columns[1:]
         extra -= 1
     if not extra:
-        return Columns(None, columns, square_shape(where, len(columns)))
+        return Layout("pixels", columns, square_shape(where, len(columns)))
     shape = square_shape(where, len(columns) - 1)
     check_label_is_first(where, cells(columns[0]), cells(columns[-1]))
-    return Columns(columns[0], columns[1:], shape, label_is_guessed=True)
+    return Layout("pixels", columns[1:], shape, columns[:1], label_is_guessed=True)
 
 
 def check_label_is_first(where: str, first: list[str], last: list[str]) -> None:
@@ -110,7 +240,7 @@ def _could_be_labels(cells: list[str]) -> bool:
     counts = Counter(cell for cell in cells if cell)
     if not all(map(is_number, counts)):
         return not any(map(is_number, counts))
-    if len(counts) < 2 or not all(cell.isdecimal() for cell in counts):
+    if len(counts) < 2 or not all(cell.removeprefix("-").isdecimal() for cell in counts):
         return False
     has_few_gaps = max(map(int, counts)) < 2 * len(counts) + 8
     is_nearly_constant = max(counts.values()) >= 0.9 * len(cells)

@@ -3,27 +3,35 @@
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.data import labels
 from pipeline.data.archives import open_unpacked
-from pipeline.data.examples import ClassNames, Examples, Splits
+from pipeline.data.examples import Examples, Reading, indexed_names
+from pipeline.data.formats import class_maps
 from pipeline.data.formats.arrays import ArrayStream
 from pipeline.data.names import split_named
+from pipeline.data.source_files import SourceFiles
 from pipeline.errors import Problem
 from pipeline.files import Array
 
 DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-NAME_ENDING = r"(idx\d|ubyte|\.idx|images|labels)([-._][a-z]+)?$"
-OTHER_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".zip", ".xz", ".png", ".jpg")
+NAME_ENDING = r"(idx\d|ubyte|\.idx|images|labels)([-._](ubyte|u?int|byte|short|float|double|bin))?$"
 BLOCK_BYTES = 2**20
 
 
-def is_idx(path: Path) -> bool:
-    name = path.name.lower().removesuffix(".gz")
-    return not name.endswith(OTHER_SUFFIXES) and re.search(NAME_ENDING, name) is not None
+def is_idx(name: str) -> bool:
+    name = name.lower().removesuffix(".gz")
+    return re.search(NAME_ENDING, name) is not None
+
+
+def has_header(path: Path) -> bool:
+    with suppress(Problem), _open(path):
+        return True
+    return False
 
 
 def read_images(path: Path) -> Array:
@@ -43,11 +51,11 @@ def encode(array: Array) -> bytes:
     return header + array.astype(np.uint8).tobytes()
 
 
-def read_folder(folder: Path, paths: list[Path]) -> tuple[Splits, ClassNames]:
-    """The splits in these files, and the class names if EMNIST's mapping file lies beside them."""
+def read(source: SourceFiles, names: list[str]) -> Reading:
     by_role: dict[tuple[str, str], Path] = {}
-    for path in paths:
-        split = split_named(str(path.relative_to(folder))) or "train"
+    for name in names:
+        path = source.locate(name)
+        split = split_named(name) or "train"
         kind = "labels" if re.search("label|idx[12]", path.name.lower()) else "images"
         first = by_role.setdefault((split, kind), path)
         if first != path and not _have_same_content(first, path):
@@ -56,20 +64,28 @@ def read_folder(folder: Path, paths: list[Path]) -> tuple[Splits, ClassNames]:
                 "Keep one data set in the folder."
             )
 
-    splits, class_names = {}, {}
+    parts, class_names = [], {}
     for (split, kind), path in by_role.items():
         other_kind = "labels" if kind == "images" else "images"
         if (split, other_kind) not in by_role:
-            raise Problem(f"{path} has no file of {split} {other_kind} with it. Add that file.")
-        if kind == "labels":
-            continue
-        images = read_images(path)
-        if path.name.lower().startswith("emnist"):
-            images = images.transpose(0, 2, 1)
-            class_names = _emnist_class_names(path)
-        labels_path = by_role[split, "labels"]
-        splits[split] = Examples(f"{path} and {labels_path.name}", images, read_labels(labels_path))
-    return splits, class_names
+            raise Problem(
+                f"{path} has no file of {split} {other_kind} with it. Set data.source to a "
+                "folder that holds both."
+            )
+        if kind == "images":
+            labels_path = by_role[split, "labels"]
+            images = class_maps.upright(path, read_images(path))
+            parts.append(to_examples(f"{path} and {labels_path.name}", split, images, labels_path))
+            class_names = class_maps.names_beside(path)
+    return Reading(parts, class_names)
+
+
+def to_examples(where: str, split: str, images: Array, labels_path: Path) -> Examples:
+    """Each is named by its number in the split's file."""
+    names = indexed_names(split, len(images))
+    return Examples(
+        where, split, images, labels.tidy(where, read_labels(labels_path), names), names
+    )
 
 
 @contextmanager
@@ -95,13 +111,3 @@ def _have_same_content(one: Path, other: Path) -> bool:
                 return False
             if not block:
                 return True
-
-
-def _emnist_class_names(images_path: Path) -> ClassNames:
-    """Each line of emnist-NAME-mapping.txt holds a label and a character's code."""
-    prefix = "-".join(images_path.name.split("-")[:2])
-    mapping = images_path.with_name(f"{prefix}-mapping.txt")
-    if not mapping.is_file():
-        return {}
-    pairs = re.findall(r"(?m)^(\d+) (\d{1,5})", mapping.read_text("utf-8-sig"))
-    return {label: chr(int(code)) for label, code in pairs}

@@ -1,74 +1,92 @@
-"""Pictures in one folder for each class, perhaps within one folder for each split."""
+"""Pictures whose labels are the names of their folders, or are in their own names."""
 
-import logging
-from collections import Counter
-from pathlib import Path
+import unicodedata
 
 import numpy as np
 
-from pipeline.data import handwriting, pictures
-from pipeline.data.examples import Examples, Splits, check_size
-from pipeline.data.names import SPLIT_BY_WORD, split_named
-from pipeline.data.pictures import Shape
-from pipeline.errors import Problem
-
-SAMPLE_SIZE = 40
-MAX_READY_SIDE = 64  # pictures of one size up to this are used as they are
-MAX_SIDE = 128  # others are shrunk to fit this
-HANDWRITING_SHARE = 0.7  # of the sample, above which the folder is handwriting
-
-log = logging.getLogger(__name__)
+from pipeline.data import labels
+from pipeline.data.examples import Examples, Reading, as_names
+from pipeline.data.formats import file_names, folder_layout, unsupported
+from pipeline.data.source_files import SourceFiles, printable
+from pipeline.errors import Problem, listing
 
 
-def read(folder: Path, paths: list[Path]) -> Splits:
-    paths_by_split = _assign_splits(folder, paths)
-    labelled = [path for split_paths in paths_by_split.values() for path in split_paths]
+def could_have_labels(names: list[str]) -> bool:
+    folders = {name.rpartition("/")[0] for name in names} - {""}
+    return len(folders) > 1 or file_names.find_labels(names) is not None
+
+
+def read(source: SourceFiles, names: list[str]) -> Reading:
+    where = str(source.path)
+    places = folder_layout.find(where, names)
+    _refuse_undecodable(where, [place.label for place in places.values() if place.label])
+
+    by_split: dict[str, dict[str, str | None]] = {"train": {}}
+    for name in names:
+        place = places[name.rpartition("/")[0]]
+        if place.split:
+            by_split.setdefault(place.split, {})[name] = place.label
+        else:
+            source.skip([name], "in no split's folder")
+
+    parts: list[Examples] = []
+    for split, folder_labels in by_split.items():
+        classes = set(parts[0].labels.tolist()) if parts else set()
+        part = _in_class_folders(source, split, folder_labels)
+        part = part or _labelled_by_name(source, split, list(folder_labels), classes)
+        if part:
+            parts.append(part)
+        elif split == "train":
+            raise _no_labels(source, names)
+        else:
+            source.skip(list(folder_labels), f"no labels, so the {split} split is drawn from train")
+    return Reading(parts)
+
+
+def _in_class_folders(
+    source: SourceFiles, split: str, folder_labels: dict[str, str | None]
+) -> Examples | None:
+    labelled = {name: label for name, label in folder_labels.items() if label}
     if not labelled:
-        raise Problem(f"{folder} has no class folders. Put each class's pictures in its own.")
-    if len(labelled) < len(paths):
-        skipped = len(paths) - len(labelled)
-        log.info(f"{folder}: skipping {skipped:,} pictures that are in no class folder")
+        return None
+    source.skip([name for name in folder_labels if name not in labelled], "in no class folder")
+    # macOS stores an accent as a character of its own. That is the same name.
+    classes = np.array([unicodedata.normalize("NFC", label) for label in labelled.values()])
+    names = list(labelled)
+    return Examples(str(source.path), split, source.pictures(names), classes, as_names(names))
 
-    shape, is_handwriting = _choose_preparation(labelled)
-    check_size(str(folder), (len(paths), *shape))
-    if is_handwriting:
-        log.info(f"{folder}: preparing the pictures as handwriting")
 
-    splits = {}
-    for split, split_paths in paths_by_split.items():
-        prepared = pictures.map_files(
-            lambda path: pictures.prepare(path, shape, is_handwriting), split_paths
+def _labelled_by_name(
+    source: SourceFiles, split: str, names: list[str], classes: set[str]
+) -> Examples | None:
+    """`classes` are those of the training split, once it has been read."""
+    where = str(source.path)
+    found = file_names.find_labels(names, classes)
+    if found is None:
+        return None
+    values = file_names.require_labels(where, names, found, is_training=not classes)
+    _refuse_undecodable(where, values)
+    tidy_labels = labels.tidy(where, np.array(values), as_names(names))
+    return Examples(where, split, source.pictures(names), tidy_labels, as_names(names))
+
+
+def _refuse_undecodable(where: str, classes: list[str]) -> None:
+    bad = [name for name in set(classes) if name.encode(errors="ignore").decode() != name]
+    if bad:
+        raise Problem(
+            f"{where}: the name {listing(sorted(map(printable, bad)))} is not UTF-8 text, so it "
+            "cannot name a class. Rename it."
         )
-        images = np.fromiter(prepared, np.dtype((np.uint8, shape)), len(split_paths))
-        labels = np.array([path.parent.name for path in split_paths])
-        splits[split] = Examples(f"{folder} ({split})", images, labels)
-    return splits
 
 
-def _assign_splits(folder: Path, paths: list[Path]) -> dict[str, list[Path]]:
-    paths_by_split: dict[str, list[Path]] = {}
-    for path in paths:
-        *folders_above, class_folder = path.relative_to(folder).parent.parts
-        if not folders_above and class_folder.lower() in SPLIT_BY_WORD:
-            continue  # it lies loose in a split's folder, so it has no class
-        split = split_named("/".join(folders_above)) or "train"
-        paths_by_split.setdefault(split, []).append(path)
-    return paths_by_split
-
-
-def _choose_preparation(paths: list[Path]) -> tuple[Shape, bool]:
-    """The image size, and whether to prepare handwriting, judged from an even sample."""
-    sample = paths[:: max(1, len(paths) // SAMPLE_SIZE)]
-    shapes = Counter(pictures.load(path).shape for path in sample)
-    height, width = shapes.most_common(1)[0][0]
-
-    if len(shapes) == 1 and max(height, width) <= MAX_READY_SIDE:
-        images = np.stack([pictures.load(path) for path in sample])
-        return (height, width), handwriting.resembles_mnist(images)
-
-    on_paper = [handwriting.is_on_paper(pictures.load(path)) for path in sample]
-    if np.mean(on_paper) > HANDWRITING_SHARE:
-        return (handwriting.SIDE, handwriting.SIDE), True
-
-    scale = min(1, MAX_SIDE / max(height, width))
-    return (max(1, round(height * scale)), max(1, round(width * scale))), False
+def _no_labels(source: SourceFiles, names: list[str]) -> Problem:
+    folders = {name.rpartition("/")[0] for name in names} - {""}
+    fault = f"has one class only, {folders.pop()}" if len(folders) == 1 else "has no labels"
+    message = (
+        f"{source.path} {fault}. Put the pictures in a folder for each class, add a CSV file of "
+        "their names and labels, or name them like cat.1.jpg."
+    )
+    if known := unsupported.describe(source.names):
+        name, kind, _ = known
+        message += f" {name} is {kind}, and is not read."
+    return Problem(message)

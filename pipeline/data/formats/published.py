@@ -4,35 +4,34 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.data import fetch, manifest
-from pipeline.data.examples import ClassNames, Examples, Splits
+from pipeline.data import fetch, labels, manifest
+from pipeline.data.examples import Reading
 from pipeline.data.formats import idx
 from pipeline.errors import Problem
 
 
-def read(path: Path, base: Path) -> tuple[str, Splits, ClassNames]:
-    """The data set's name, examples and class names. Relative mirrors start from `base`."""
+def read(path: Path, base: Path) -> tuple[str, Reading]:
+    """The data set's name and examples. Relative mirrors start from `base`."""
     listed = manifest.load(path)
     cache = fetch.fetch(listed, base)
-    splits = {}
+    parts = []
     for split, pair in listed.splits.items():
         images = idx.read_images(cache / pair.images.sha256)
-        labels = idx.read_labels(cache / pair.labels.sha256)
         if listed.transposed:
-            images = images.transpose(0, 2, 1)
+            images = images.swapaxes(1, 2)
+        examples = idx.to_examples(f"{path} ({split})", split, images, cache / pair.labels.sha256)
         if split == "train" and listed.validation_first:
-            count = listed.validation_first
-            splits["validation"] = Examples(f"{path} (validation)", images[:count], labels[:count])
-            images, labels = images[count:], labels[count:]
-        splits[split] = Examples(f"{path} ({split})", images, labels)
+            parts.append(examples.part("validation", slice(listed.validation_first)))
+            examples = examples.part("train", slice(listed.validation_first, None))
+        parts.append(examples)
 
     if not listed.classes:
-        return listed.name, splits, {}
-    values = np.unique(np.concatenate([examples.labels for examples in splits.values()]))
+        return listed.name, Reading(parts)
+    values = labels.in_order({str(value) for part in parts for value in np.unique(part.labels)})
     if len(listed.classes) != len(values):
         raise Problem(
             f"{path} names {len(listed.classes)} classes, but its labels take {len(values)} "
             "values. List one name for each, in the labels' order."
         )
-    names = {str(int(value)): str(name) for value, name in zip(values, listed.classes, strict=True)}
-    return listed.name, splits, names
+    names = {value: str(name) for value, name in zip(values, listed.classes, strict=True)}
+    return listed.name, Reading(parts, names)

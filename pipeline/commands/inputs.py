@@ -1,0 +1,144 @@
+"""Read files that are to be classified, and prepare them just as the model's own data was."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pipeline import files, parallel, progress
+from pipeline.data import archives, pictures, pixels, preparation, source_files
+from pipeline.data.dataset import Preparation
+from pipeline.data.examples import Picture
+from pipeline.data.formats import unsupported
+from pipeline.data.formats.recognise import is_table
+from pipeline.data.pictures import Unusable
+from pipeline.errors import Problem
+from pipeline.files import Array
+from pipeline.report.predictions import Input
+
+THUMBNAIL_SIDE = 224
+
+
+@dataclass(frozen=True)
+class Item:
+    file: str
+    row: int | None
+    image: Picture | Array
+
+
+@dataclass(frozen=True)
+class Reader:
+    preparation: Preparation
+    label_column: str | None
+    own_ids: Array  # the short ids of the model's own data, in order
+    thumbnails: int = 0  # for this many of the first images
+
+    def read(self, paths: list[Path]) -> tuple[list[Input], list[str]]:
+        """What could be prepared, and a message for each thing that could not."""
+        items: list[Item] = []
+        faults: list[str] = []
+        with ExitStack() as stack:
+            scratch = stack.enter_context(files.scratch_copy({}))
+            for path in paths:
+                try:
+                    folder = path
+                    if path.is_file() and archives.is_archive(path.name):
+                        folder = stack.enter_context(source_files.unpacked(path))
+                    items += self._list(path, folder, scratch, faults)
+                except (Problem, OSError) as problem:
+                    faults.append(str(problem))
+            return self._prepare_all(items, faults), faults
+
+    def _list(self, path: Path, folder: Path, scratch: Path, faults: list[str]) -> list[Item]:
+        """`folder` is `path` itself, or where it was unpacked."""
+        if not folder.is_dir():
+            return self._list_file(str(path), path, scratch)
+        names = files.list_names(folder)
+        has_pictures = any(map(pictures.is_picture, names))
+        items = []
+        for name in names:
+            if pictures.is_picture(name):
+                items.append(Item(str(path / name), None, Picture(f"{folder}/{name}")))
+            elif is_table(name):
+                try:
+                    items += self._list_file(str(path / name), folder / name, scratch)
+                except Problem as problem:
+                    if not has_pictures:  # beside pictures, a table is their labels or notes
+                        faults.append(str(problem))
+        if not has_pictures and not any(map(is_table, names)):
+            raise Problem(f"{path} holds no pictures or tables. Name a folder that does.")
+        return items
+
+    def _list_file(self, name: str, path: Path, scratch: Path) -> list[Item]:
+        if not is_table(name):
+            if known := unsupported.describe([name]):
+                raise Problem(f"{name} is {known[1]}. Give pictures, or a CSV or Parquet table.")
+            return [Item(name, None, Picture(str(path)))]
+        from pipeline.data.formats import columns, rows, tables
+
+        unsupported.refuse_stand_in(path)
+        with tables.open_frames(path) as table:
+            layout = columns.find(table, self.label_column)
+            if layout.kind == "file names" or not layout.images:
+                raise Problem(f"{name} holds no images. Name the pictures, or their folder.")
+            images = rows.read(table, layout, name, scratch).images
+        if isinstance(images, np.ndarray):
+            images = self._like_the_data(images)
+        return [Item(name, row, image) for row, image in enumerate(images, 1)]
+
+    def _like_the_data(self, images: Array) -> Array:
+        """A row says neither its shape nor what is white, so both are taken to be the data's."""
+        size = self.preparation.source_size
+        if images[0].size == size[0] * size[1]:
+            images = images.reshape(-1, *size)
+        white = self.preparation.white
+        return pixels.scaled(images, white) if images.max() <= white < 255 else images
+
+    def _prepare_all(self, items: list[Item], faults: list[str]) -> list[Input]:
+        numbered = list(enumerate(items))
+        inputs = []
+        with progress.track("pictures", len(numbered), " pictures") as advance:
+            for outcome in parallel.map_in_order(partial(_prepare, self), numbered):
+                if isinstance(outcome, str):
+                    faults.append(outcome)
+                else:
+                    inputs += outcome
+                advance(1)
+        return inputs
+
+
+def _prepare(reader: Reader, numbered: tuple[int, Item]) -> list[Input] | str:
+    position, item = numbered
+    try:
+        loaded = preparation.load(item.image, reader.preparation)
+        if item.row or _is_among(loaded.id, reader.own_ids):
+            # An example is one thing, however many marks it has.
+            images = [preparation.prepare(loaded.pixels, reader.preparation)]
+        elif loaded.pixels.min() == loaded.pixels.max():
+            raise Unusable("is blank")
+        else:
+            images = preparation.prepare_each_character(loaded.pixels, reader.preparation)
+    except Unusable as fault:
+        place = f"{item.file}, row {item.row}," if item.row else item.file
+        return f"{place} {fault}."
+
+    thumbnail = _thumbnail(loaded.pixels) if position < reader.thumbnails else None
+    return [
+        Input(item.file, item.row, number if len(images) > 1 else None, image, thumbnail)
+        for number, image in enumerate(images, 1)
+    ]
+
+
+def _is_among(id_: bytes, short_ids: Array) -> bool:
+    short_id = np.array(id_, short_ids.dtype)
+    position = np.searchsorted(short_ids, short_id)
+    return bool(position < len(short_ids) and short_ids[position] == short_id)
+
+
+def _thumbnail(original: Array) -> Array:
+    image = Image.fromarray(original)
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    return np.asarray(image)

@@ -1,0 +1,107 @@
+"""Find pictures that a data set holds more than once, exactly or nearly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.data.dataset import SPLITS, Dataset
+from pipeline.data.examples import CHUNK_PIXELS
+from pipeline.data.sources import Import
+from pipeline.files import Array
+
+THUMBNAIL_SIDE = 14
+MAX_DISTANCE = 0.06  # between near copies' thumbnails, as a share of their contrast
+# Thumbnails are sorted by which side of some random planes they lie on, and each is compared with
+# its neighbours in that order. A near copy that one order misses, another finds.
+ORDERS = 12
+PLANES = 40
+NEIGHBOURS = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    split: str  # "dropped" for a copy that is left out of training
+    source: str
+    label: str
+
+
+Group = list[Example]
+
+
+def exact(imported: Import) -> list[Group]:
+    """Each picture that is there more than once, with all its copies."""
+    dataset = imported.dataset
+    dropped_ids = np.array([id_ for _, _, id_ in imported.dropped], dataset.ids["train"].dtype)
+    ids = np.concatenate([*(dataset.ids[split] for split in SPLITS), dropped_ids])
+    _, originals, counts = np.unique(ids, return_inverse=True, return_counts=True)
+    kept = len(ids) - len(dropped_ids)
+
+    groups: dict[int, Group] = {}
+    for row in np.flatnonzero(counts[originals] > 1).tolist():
+        if row < kept:
+            example = _example_at(dataset, row)
+        else:
+            name, label, _ = imported.dropped[row - kept]
+            example = Example("dropped", name, dataset.info.classes[label])
+        groups.setdefault(originals[row], []).append(example)
+    return list(groups.values())
+
+
+def near(dataset: Dataset) -> list[Group]:
+    """Scored examples that are all but the same as one in an earlier split, each with that one.
+
+    That is a picture saved again, resized or brightened, or the next shot of a burst.
+    """
+    thumbnails = np.concatenate([_thumbnails(dataset.pictures(split)) for split in SPLITS])
+    ids = np.concatenate([dataset.ids[split] for split in SPLITS])
+    splits = np.repeat(np.arange(len(SPLITS)), [len(dataset.ids[split]) for split in SPLITS])
+    has_contrast = np.asarray(thumbnails.any(axis=1))
+    centre = thumbnails.mean(axis=0)
+    random = np.random.default_rng(0)
+
+    twins: dict[int, int] = {}
+    for _ in range(ORDERS):
+        planes = random.normal(size=(thumbnails.shape[1], PLANES)).astype(np.float32)
+        sides = thumbnails @ planes > centre @ planes
+        order = np.lexsort(np.packbits(sides, axis=1).T)
+        for step in range(1, NEIGHBOURS + 1):
+            earlier = np.minimum(order[:-step], order[step:])
+            later = np.maximum(order[:-step], order[step:])
+            is_pair = (splits[earlier] != splits[later]) & has_contrast[later]
+            earlier, later = earlier[is_pair], later[is_pair]
+            distances = np.linalg.norm(thumbnails[earlier] - thumbnails[later], axis=1)
+            is_near = (distances < MAX_DISTANCE) & (ids[earlier] != ids[later])
+            twins |= dict(zip(later[is_near].tolist(), earlier[is_near].tolist(), strict=True))
+    return [[_example_at(dataset, row), _example_at(dataset, twins[row])] for row in sorted(twins)]
+
+
+def _thumbnails(images: Array) -> Array:
+    """One row for each image, with a mean of 0 and a length of 1."""
+    images = images.reshape(*images.shape[:3], -1)
+    height, width = images.shape[1:3]
+    row_starts, column_starts = (
+        np.linspace(0, side, min(side, THUMBNAIL_SIDE), endpoint=False).astype(int)
+        for side in (height, width)
+    )
+    areas = np.outer(np.diff(row_starts, append=height), np.diff(column_starts, append=width))
+
+    parts = []
+    rows_a_chunk = max(1, CHUNK_PIXELS // images[0].size)
+    for start in range(0, len(images), rows_a_chunk):
+        sums = np.add.reduceat(images[start : start + rows_a_chunk], row_starts, 1, np.float32)
+        means = np.add.reduceat(sums, column_starts, 2) / areas[..., None].astype(np.float32)
+        rows = means.reshape(len(means), -1)
+        rows -= rows.mean(axis=1, keepdims=True)
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        parts.append(np.where(lengths > 1, rows / np.maximum(lengths, 1), 0))
+    return np.concatenate(parts)
+
+
+def _example_at(dataset: Dataset, row: int) -> Example:
+    """Rows count through the splits, one after another."""
+    for split in SPLITS:
+        if row < len(dataset.ids[split]):
+            label = dataset.info.classes[dataset.labels[split][row]]
+            return Example(split, dataset.source(split, row), label)
+        row -= len(dataset.ids[split])
+    raise IndexError(row)

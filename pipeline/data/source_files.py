@@ -1,0 +1,71 @@
+"""The files of a source, whether it is one file, a folder or an archive."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline import files
+from pipeline.data import archives
+from pipeline.data.examples import Picture
+from pipeline.data.formats import unsupported
+from pipeline.errors import Problem
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    path: Path  # the file or the folder
+    digests: dict[str, str]  # by each file's name: its path below the folder
+    digest: str  # of what the user named
+    scratch: Path  # lasts until the pictures have been decoded
+    skipped: dict[str, list[str]] = field(default_factory=dict)  # names, by the reason
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.digests)
+
+    def locate(self, name: str) -> Path:
+        return self.path if self.path.is_file() else self.path / name
+
+    def pictures(self, names: Sequence[str]) -> list[Picture]:
+        return [Picture(f"{self.path}/{name}", self.digests[name]) for name in names]
+
+    def skip(self, names: Sequence[str], reason: str) -> None:
+        if names:
+            self.skipped.setdefault(reason, []).extend(names)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[SourceFiles]:
+    with tempfile.TemporaryDirectory(prefix="digitlab-") as scratch:
+        digests = files.tree_digests(path)
+        digest = files.combine(digests)
+        if not path.is_file():
+            yield SourceFiles(path, digests, digest, Path(scratch))
+        elif not archives.is_archive(path.name):
+            yield SourceFiles(path, {path.name: digests["."]}, digest, Path(scratch))
+        else:
+            with unpacked(path) as folder:
+                yield SourceFiles(folder, files.tree_digests(folder), digest, Path(scratch))
+
+
+@contextmanager
+def unpacked(archive: Path) -> Iterator[Path]:
+    """A temporary folder of the archive's files. Errors name them by their place in the archive."""
+    unsupported.refuse_stand_in(archive)
+    with tempfile.TemporaryDirectory(prefix="digitlab-") as folder:
+        try:
+            archives.unpack(archive, Path(folder))
+            yield Path(folder)
+        except Problem as problem:
+            raise Problem(str(problem).replace(folder, str(archive))) from problem
+
+
+def printable(name: str) -> str:
+    """A file's name as one line of UTF-8 that no spreadsheet takes for a formula."""
+    if not name.isprintable():
+        text = os.fsencode(name).decode(errors="backslashreplace")
+        name = "".join(repr(char)[1:-1] if char < " " else char for char in text)
+    return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
