@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.training import provenance
 
 USUAL = ["edit", "commands"]
-LONG = ["fit", "verdicts", "verify", "handwriting", "kills", "sweep", "recipes"]
+LONG = ["fit", "pictures", "verdicts", "verify", "handwriting", "kills", "sweep", "recipes"]
 
 
 def main() -> None:

@@ -54,7 +54,9 @@ def opened(base: Path, wanted: bool = True) -> Iterator[Cache]:
     folder = cache_folder(base) / "work"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the user's data
     try:
-        with closing(diskcache.Cache(folder, size_limit=limit, cull_limit=0)) as store:
+        # SQLite's default here, a write-ahead log, writes everything twice and fails on NFS.
+        options = {"size_limit": limit, "cull_limit": 0, "sqlite_journal_mode": "truncate"}
+        with closing(diskcache.Cache(folder, **options)) as store:
             yield Cache(store)
             store.cull()
     except (sqlite3.Error, diskcache.Timeout) as error:

@@ -219,6 +219,9 @@ LISTINGS = {
     "paths on Windows": with_paths("C:\\Users\\ann\\pets\\images\\"),
     "no endings": LISTING.to_csv(index=False).replace(".png", ""),
     "one-hot": pd.get_dummies(LISTING, "", "", columns=["label"]).to_csv(index=False),
+    "one-hot and notes": pd.get_dummies(
+        LISTING.assign(by="Ann"), "", "", columns=["label"]
+    ).to_csv(),
 }
 
 

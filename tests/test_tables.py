@@ -150,7 +150,7 @@ def with_labels(tmp_path, labels, **settings):
     return forms.prepare(tmp_path / "t.csv", **settings).info.classes
 
 
-@pytest.mark.parametrize("slip", ["CAT", "cat.", "Big_Bird"])
+@pytest.mark.parametrize("slip", ["CAT", "cat.", "Big_Bird", "ｃａｔ"])
 def test_two_spellings_of_a_word_are_refused_by_row(tmp_path, slip):
     with pytest.raises(Problem, match=rf"several ways: .*'{slip}' \(first at t.csv:12\)"):
         with_labels(tmp_path, np.where(np.arange(40) == 10, slip, WORDS))

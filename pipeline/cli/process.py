@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import os
 import sys
 import traceback
@@ -44,6 +45,8 @@ def run(main: Callable[[], object]) -> NoReturn:
     # Phone photos pass the size that Pillow warns at. It still refuses twice that.
     warnings.filterwarnings("ignore", message="Image size .* exceeds limit")
     terminal.show_log_as_notes()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     try:
         status = _exit_status(main)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.data.dataset import SPLITS, Dataset
-from pipeline.data.examples import CHUNK_PIXELS
 from pipeline.data.sources import Import
 from pipeline.files import Array
 
 THUMBNAIL_SIDE = 14
+VALUES_A_CHUNK = 250_000  # that stay in the processor's cache
 MAX_DISTANCE = 0.06  # between near copies' thumbnails, as a share of their contrast
 # Thumbnails are sorted by which side of some random planes they lie on, and each is compared with
 # its neighbours in that order. A near copy that one order misses, another finds.
@@ -77,24 +77,30 @@ def near(dataset: Dataset) -> list[Group]:
 
 def _thumbnails(images: Array) -> Array:
     """One row for each image, with a mean of 0 and a length of 1."""
-    images = images.reshape(*images.shape[:3], -1)
     height, width = images.shape[1:3]
-    row_starts, column_starts = (
-        np.linspace(0, side, min(side, THUMBNAIL_SIDE), endpoint=False).astype(int)
-        for side in (height, width)
+    channels = images[0].size // (height * width)
+    down, across = (
+        _averaging(height),
+        np.kron(_averaging(width), np.eye(channels, dtype=np.float32)),
     )
-    areas = np.outer(np.diff(row_starts, append=height), np.diff(column_starts, append=width))
 
     parts = []
-    rows_a_chunk = max(1, CHUNK_PIXELS // images[0].size)
+    rows_a_chunk = max(1, VALUES_A_CHUNK // images[0].size)
     for start in range(0, len(images), rows_a_chunk):
-        sums = np.add.reduceat(images[start : start + rows_a_chunk], row_starts, 1, np.float32)
-        means = np.add.reduceat(sums, column_starts, 2) / areas[..., None].astype(np.float32)
-        rows = means.reshape(len(means), -1)
+        chunk = images[start : start + rows_a_chunk].astype(np.float32)
+        shorter = down @ chunk.reshape(len(chunk), height, -1)
+        rows = (shorter.reshape(-1, width * channels) @ across.T).reshape(len(chunk), -1)
         rows -= rows.mean(axis=1, keepdims=True)
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         parts.append(np.where(lengths > 1, rows / np.maximum(lengths, 1), 0))
     return np.concatenate(parts)
+
+
+def _averaging(side: int) -> Array:
+    """The matrix that shrinks this many pixels to a thumbnail's, each the mean of a stretch."""
+    stretches = np.arange(side) * min(side, THUMBNAIL_SIDE) // side
+    is_in = stretches == np.arange(stretches.max() + 1)[:, None]
+    return np.asarray(is_in / is_in.sum(axis=1, keepdims=True), np.float32)
 
 
 def _example_at(dataset: Dataset, row: int) -> Example:

@@ -85,7 +85,8 @@ def _refuse_two_spellings(where: str, first_names: dict[str, str]) -> None:
     """`a` and `A` can be two classes. `cat`, `CAT` and `cat.` are more likely one."""
     spellings: dict[str, list[str]] = {}
     for label in first_names:
-        bare = re.sub(r"[\s_]+", " ", label.casefold()).strip(" .,;:!?'\"")
+        folded = unicodedata.normalize("NFKC", label).casefold()
+        bare = re.sub(r"[\s_]+", " ", folded).strip(" .,;:!?*'\"")
         if len(bare) > 1 and not is_number(bare):
             spellings.setdefault(bare, []).append(label)
     for labels in spellings.values():

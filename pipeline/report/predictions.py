@@ -33,9 +33,7 @@ class Classified:
 def table(classified: Classified, style: str) -> str:
     best = classified.probabilities.argmax(axis=1)
     columns = {
-        "file": [
-            item.file.encode(errors="backslashreplace").decode() for item in classified.inputs
-        ],
+        "file": [item.file for item in classified.inputs],
         "row": [str(item.row or "") for item in classified.inputs],
         "character": [str(item.character or 1) for item in classified.inputs],
         "label": [classified.classes[label] for label in best],

@@ -21,6 +21,7 @@ SPLIT_NAMES = ("split", "set", "subset", "usage", "partition", "data set", "data
 INDEX_NAME = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|row|#"
 FILE_NAME = r"(image|img|file|photo|picture)?[ _]?(s|id|name|path|code)?"
 NUMBER_LIST = re.compile(r"[\s\[]*(-?[\d.]+([eE][-+]?\d+)?[\s,\[\]]+){3}")
+MOSTLY = 0.8
 NARROW = 16  # a table with more columns is first taken for pixels
 
 Kind = Literal["pixels", "lists", "pictures", "file names"]
@@ -62,6 +63,8 @@ def names_a_label(row: Row) -> bool:
 
 def find(table: Frames, label_name: str | None, stems: Collection[str] = ()) -> Layout:
     """`label_name` is `data.label`. `stems` are the source's pictures, without their endings."""
+    if not table.sample:
+        raise Problem(f"{table.path} holds no images: it has no rows. Add some, or remove it.")
     split = _find_split(table)
     columns = [column for column in range(table.width) if column != split]
     wanted = [c for c in columns if label_name and _is_named(table, c, [label_name.lower()])]
@@ -69,7 +72,7 @@ def find(table: Frames, label_name: str | None, stems: Collection[str] = ()) -> 
 
     kind, column = _find_image_column(table, candidates, stems)
     others = [other for other in columns if other != column]
-    if kind == "file names" and len(others) > NARROW and not _are_one_hot(table, others):
+    if kind == "file names" and len(others) > NARROW and not _find_one_hot(table, others):
         kind = "pixels"  # with a note of each row's file
     if kind == "pixels":
         layout = _of_pixels(table, candidates, wanted)
@@ -145,20 +148,24 @@ def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list
     """Find the labels among the other columns of a table that has each image in one cell."""
     named = wanted or [column for column in columns if _is_named(table, column, LABEL_NAMES)]
     rest = [c for c in columns if not re.fullmatch(INDEX_NAME, table.column_name(c).lower())]
-    if len(named) != 1 and table.header and _are_one_hot(table, rest):
-        return replace(layout, labels=rest)
+    if len(named) != 1 and table.header and (one_hot := _find_one_hot(table, rest)):
+        return replace(layout, labels=one_hot)
     labels = named or [column for column in rest if not _names_files(table.column_name(column))]
     return replace(layout, labels=labels, is_ambiguous=len(labels) > 1)
 
 
-def _are_one_hot(table: Frames, columns: list[int]) -> bool:
-    """Or nearly, so that a row with two ones is refused as that."""
-    if len(columns) < 2:
-        return False
-    marks = [[class_name(cell).lower() for cell in table.cells(column)] for column in columns]
-    ones = sum(cell in ("1", "true") for cells in marks for cell in cells)
-    is_binary = all({*cells} <= {"0", "1", "false", "true"} for cells in marks)
-    return is_binary and 0 < ones < 2 * len(table.sample)
+def _find_one_hot(table: Frames, columns: list[int]) -> list[int]:
+    """Those that are one-hot together, or nearly, so that a faulty row is refused as that."""
+    ones_a_row = np.zeros(len(table.sample))
+    binary = []
+    for column in columns:
+        cells = [
+            class_name(row[column]).lower() if column < len(row) else "" for row in table.sample
+        ]
+        if np.isin(cells, ["0", "1", "false", "true", ""]).mean() > MOSTLY and any(cells):
+            binary.append(column)
+            ones_a_row += np.isin(cells, ["1", "true"])
+    return binary if len(binary) > 1 and np.mean(ones_a_row == 1) > MOSTLY else []
 
 
 def _of_pixels(table: Frames, columns: list[int], wanted: list[int]) -> Layout:

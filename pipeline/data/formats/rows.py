@@ -62,8 +62,6 @@ def read(table: Frames, layout: Layout, name: str, scratch: Path) -> Rows:
         images = _set_aside(table, image_cells(), scratch)
     else:
         images = _read_pixels(table, layout, image_cells(), numbers)
-    if not len(images):
-        raise Problem(f"{table.path} holds no images. Add some, or remove it.")
 
     written = np.concatenate(label_parts) if has_labels else None
     if layout.label_is_guessed and written is not None and isinstance(images, np.ndarray):

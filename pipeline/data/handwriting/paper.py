@@ -61,7 +61,7 @@ def find_ink(grey: Array, max_side: int) -> Array | None:
         ink = lines.remove(_darker_than_paper(grey, max(5, side // 12, int(3 * pen))))
         marks, _ = ndimage.label(ink > 0.3 * ink.max())
         darkest = marks == marks.flat[ink.argmax()]
-        if border(ndimage.binary_dilation(darkest, iterations=1 + side // 40)).any():
+        if border(ndimage.binary_dilation(darkest, iterations=1 + int(pen_width(darkest)))).any():
             return None  # unlike ink, a shadow runs off the page
 
     grain = -np.quantile(ink, 0.05)
