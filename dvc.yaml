@@ -29,6 +29,7 @@ stages:
       - outputs/dataset
       - outputs/model
       - outputs/seeds
+      - pipeline/results/earlier.py
       - pipeline/results/result.py
       - pipeline/results/scoring.py
       - pipeline/verdict/predictions.py

@@ -145,7 +145,7 @@ def test_files_as_people_save_them(
     messy = clean.iloc[::-1, list(order)].rename(columns=respell)
     text = title + messy.to_csv(sep=delimiter, index=has_index) + f"{delimiter}\n\n"
     (folder / "messy.csv").write_text(text, encoding, newline=newline)
-    one, two, classes = prediction_files.read_pair(folder / "clean.csv", folder / "messy.csv")
+    one, two, classes, _ = prediction_files.read_pair(folder / "clean.csv", folder / "messy.csv")
     assert np.array_equal(one.predicted, two.predicted)
     assert np.array_equal(two.correct, BASE.correct[:, :40])
     assert len(classes) == 10

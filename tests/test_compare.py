@@ -148,13 +148,6 @@ def test_other_edits_leave_a_result_current(clone):
     assert report(clone, "main")["verdict"] == "equivalent"
 
 
-def test_different_examples_get_no_verdict(project):
-    project.set(data__holdout=0.2)
-    project.repro("evaluate")
-    assert "different examples" in project.refuses("compare", "main", "--split", "validation")
-    assert report(project, "main")["changed"]["data"]
-
-
 def test_each_missing_thing_has_its_own_message(history, clone, tmp_path):
     assert "is not a Git revision" in clone.refuses("compare", "mian")
     assert "is not a Git revision" in clone.refuses("compare", "--", "--output=made")

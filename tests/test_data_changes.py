@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pipeline import files
+from pipeline.commands.verify import consistency
 from pipeline.errors import Problem
 from pipeline.report import comparison as reports
 from pipeline.results import comparison, scoring
@@ -164,6 +165,17 @@ def test_from_a_mistake_to_a_verdict(project):
     clone = project.clone(project.root.with_name("clone"))
     assert counts in clone.digitlab("compare", "HEAD~1", "HEAD").stdout
     assert "identical bits" in clone.digitlab("verify", "HEAD~1").stdout
+
+
+def test_verify_checks_the_names_and_the_list_of_examples(base):
+    table = base.files["test_predictions.csv"].replace(b"x_train[", b"other[", 1)
+    listed = base.files["examples.npy"][:-8] + bytes(8)
+    forged = base.with_files({"test_predictions.csv": table, "examples.npy": listed})
+    assert list(consistency.label_faults(base, base)) == []
+    assert list(consistency.label_faults(forged, base)) == [
+        "The sources in test_predictions.csv are not the data's.",
+        "examples.npy does not list the data's examples.",
+    ]
 
 
 def test_a_model_that_only_guesses_is_called_that(project):

@@ -143,7 +143,13 @@ def test_another_form_gives_the_same_result_and_an_edit_reruns(project):
     project.set(data__source="my data")
     project.repro()
     after = project.json("results/result.json")
-    assert (after["files"], after["weights"]) == (before["files"], before["weights"])
+    assert after["weights"] == before["weights"]
+    changed = {name for name in after["files"] if after["files"][name] != before["files"][name]}
+    assert changed == {
+        "test_predictions.csv",
+        "validation_predictions.csv",
+        "mistakes.png",
+    }  # names
     forms.as_csv(folder, "train", *blobs(800))
     assert "the data changed (my data)" in project.refuses("compare", "main")
     project.repro()

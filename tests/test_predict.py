@@ -1,6 +1,7 @@
 import io
 import shutil
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,3 +101,14 @@ def test_predict_on_the_data_itself_gives_the_recorded_predictions(project, writ
         recorded = pd.read_csv(project.root / f"results/{split}_predictions.csv")
         expected = [data["classes"][label] for label in recorded["seed_0"]]
         assert answers[recorded["source"]].tolist() == expected
+
+
+def test_the_served_model_takes_colour(project):
+    photos_of_discs(project.root / "own")
+    project.set(data__source="own", train__learning_rate=0.01)
+    project.repro("evaluate")
+    model = mlflow.pyfunc.load_model(project.root / "outputs/model")
+    assert model.metadata.metadata["shape"] == [40, 40, 3]
+    colours = model.metadata.metadata["classes"]
+    rows = np.array([redraw.disc(colour, seed=99).ravel() for colour in colours], np.float32)
+    assert model.predict(rows).argmax(axis=1).tolist() == [0, 1, 2]

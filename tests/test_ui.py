@@ -72,7 +72,7 @@ def test_the_html_report_needs_no_network(history, page, tmp_path):
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("h1")).to_contain_text("Worse")
-    assert (
-        page.evaluate("[...document.images].filter(image => image.naturalWidth > 500).length") >= 3
-    )
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) > 20 and min(widths) > 0
+    expect(page.locator("figure code").first).to_contain_text("x_test[")
     assert all(url.startswith(("file:", "data:")) for url in asked)

@@ -12,7 +12,7 @@ from pipeline.errors import counted, listing
 from pipeline.files import Array
 from pipeline.report import escapes, tables
 from pipeline.report.canvas import MUTED, Canvas, image_tile
-from pipeline.report.wording import describe_preparation
+from pipeline.report.phrases import describe_preparation
 
 LISTED_GROUPS = 10
 SHOWN_CLASSES = 60

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.data.dataset import Preparation
 from pipeline.errors import counted, listing
 from pipeline.files import Array
+from pipeline.report.phrases import describe_preparation, no_better_than_guessing
 from pipeline.results.comparison import Changes, Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import MIN_SEEDS, Failure
@@ -59,26 +59,6 @@ def describe(comparison: Comparison, escape: Escape) -> Wording:
 def score_name(metric: Metric, split: str | None) -> str:
     name = metric.replace("_", " ")
     return f"{split} {name}" if split else name
-
-
-def describe_preparation(preparation: Preparation) -> str:
-    height, width = preparation.size
-    text = f"{height}x{width} {'colour' if preparation.is_colour else 'grey'}"
-    if preparation.method == "handwriting":
-        text += " handwriting"
-    if preparation.white not in (1, 255):
-        text += f", with {preparation.white:,} as white"
-    return text
-
-
-def no_better_than_guessing(predictions: Predictions, metric: Metric) -> str | None:
-    """The end of a sentence about a side that has learned nothing of use."""
-    mean, guessing = predictions.scores(metric).mean(), predictions.guessing_score(metric)
-    if round(mean, 9) > round(guessing, 9):
-        return None
-    return (
-        f"is no better than always guessing the commonest class: {mean:.2%} against {guessing:.2%}"
-    )
 
 
 def _difference(comparison: Comparison, metric: Metric) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from pipeline import files, project
 from pipeline.cli import process
 from pipeline.data.dataset import SCORED, Dataset
-from pipeline.report import figures, wording
+from pipeline.report import figures, phrases
 from pipeline.results import scoring
 from pipeline.training import output
 
@@ -24,7 +24,7 @@ def main() -> None:
             mean, std = metrics[f"{split}_accuracy_mean"], metrics[f"{split}_accuracy_std"]
             line += f" (mean of {len(outputs)} seeds {mean:.2%}, SD {100 * std:.2f})"
         print(line)
-    if fault := wording.no_better_than_guessing(result.predictions("test"), "accuracy"):
+    if fault := phrases.no_better_than_guessing(result.predictions("test"), "accuracy"):
         print(f"This model {fault}. Try a lower train.learning_rate, or another model.")
 
 
