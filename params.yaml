@@ -17,6 +17,9 @@ train:
   class_weight: none            # none, or balanced: a rare class counts as much as any
   batch_size: 100
   steps: 1000
+  epochs: null                  # if set, it replaces steps
+  patience: null                # stop after this many checks with no better validation loss
+  augment: none                 # none, digits or photos
   seed: 0                       # the logged model's seed
   seeds: 5                      # seed, seed + 1, ...: these measure the noise
   device: auto                  # auto, cpu or gpu

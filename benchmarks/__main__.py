@@ -1,12 +1,25 @@
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
 
+from pipeline.cache import cache_folder
 from pipeline.training import provenance
 
 USUAL = ["edit", "commands"]
-LONG = ["fit", "pictures", "verdicts", "verify", "handwriting", "kills", "sweep", "recipes"]
+LONG = [
+    "fit",
+    "pictures",
+    "photos",
+    "search",
+    "verdicts",
+    "verify",
+    "handwriting",
+    "kills",
+    "sweep",
+    "recipes",
+]
 
 
 def main() -> None:
@@ -14,10 +27,15 @@ def main() -> None:
     if unknown := set(names) - {*USUAL, *LONG}:
         sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: all, {', '.join(USUAL + LONG)}.")
     print(", ".join(f"{key} {value}" for key, value in provenance.environment().items()))
+    downloads = [path for path in cache_folder(Path.cwd()).glob("*") if path.is_file()]
     for name in names:
         benchmark = importlib.import_module(f"benchmarks.{name}")
         print(f"\n## {name}: {benchmark.__doc__}\n", flush=True)
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as cache:
+            # An empty cache, so that nothing is already trained. Downloads are shared.
+            for download in downloads:
+                Path(cache, download.name).symlink_to(download)
+            os.environ["DIGITLAB_CACHE"] = cache
             benchmark.main(Path(scratch))
 
 

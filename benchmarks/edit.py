@@ -1,13 +1,30 @@
-"""edit the learning rate, then `dvc repro`, in turn with the baseline (about 6 minutes)"""
+"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 4 minutes)"""
 
 import re
+import signal
+import subprocess
+import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Cost, baseline, measure, show
+from benchmarks.harness import Cost, baseline, measure, resident, show
 from tests.sandbox import Project
 
+WATCH = "digitlab watch, five seeds"
 RATES = (0.45, 0.4, 0.35, 0.3, 0.25)  # each is new, so no run cache helps anyone
+
+
+def set_rate(project: Project, rate: float) -> None:
+    path = project.root / "params.yaml"
+    path.write_text(re.sub(r"learning_rate: \S+", f"learning_rate: {rate}", path.read_text()))
+
+
+def save_to_verdict(project: Project, watch: subprocess.Popen, rate: float) -> Cost:
+    start = time.perf_counter()
+    set_rate(project, rate)
+    while "against HEAD" not in watch.stdout.readline():
+        assert watch.poll() is None
+    return Cost(time.perf_counter() - start, [resident(watch.pid)])
 
 
 def main(scratch: Path) -> None:
@@ -15,28 +32,31 @@ def main(scratch: Path) -> None:
     ours.repro()
     ours.commit()
     projects = {
-        "digitlab, five seeds": ours,
+        "dvc repro, five seeds": ours,
         "baseline, one seed": baseline(scratch / "baseline"),
         "tuned baseline, one seed": baseline(scratch / "tuned", tuned=True),
     }
-    costs: dict[str, list[Cost]] = {name: [] for name in projects}
-    for rate in RATES:
-        for name, project in projects.items():
-            path = project.root / "params.yaml"
-            path.write_text(
-                re.sub(r"learning_rate: \S+", f"learning_rate: {rate}", path.read_text())
-            )
-            costs[name].append(measure(project, "dvc", "repro"))
+    watched = ours.copy(scratch / "watched")
+    costs: dict[str, list[Cost]] = {name: [] for name in (WATCH, *projects)}
+    quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with watched.start("digitlab", "watch", **quiet) as watch:
+        watch.stdout.readline()
+        for rate in RATES:
+            for name, project in projects.items():
+                set_rate(project, rate)
+                costs[name].append(measure(project, "dvc", "repro"))
+            costs[WATCH].append(save_to_verdict(watched, watch, rate + 0.01))
+        watch.send_signal(signal.SIGINT)
     times = {name: [cost.seconds for cost in costs[name]] for name in costs}
-    unit = median(next(iter(times.values())))
+    peers = [median(times[name]) for name in times if "baseline" in name]
     rows = [
         [
             name,
             f"{median(t):.1f}",
             f"{min(t):.1f} to {max(t):.1f}",
-            f"{median(t) / unit:.1f}x",
+            *(f"{peer / median(t):.1f}x" for peer in peers),
             f"{max(c.peak for c in costs[name]):.2f}",
         ]
         for name, t in times.items()
     ]
-    show(["Pipeline", "Median, s", "Range, s", "Ratio", "Peak GB"], rows)
+    show(["Pipeline", "Median, s", "Range, s", "Against the baseline", "Tuned", "Peak GB"], rows)

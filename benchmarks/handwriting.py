@@ -12,7 +12,7 @@ from tests import redraw
 from tests.sandbox import Project
 
 CHOSEN = slice(6000, 6600)  # none of those that the tests use
-RECIPES = ("softmax", "cnn")
+RECIPES = ("softmax", "cnn", "deep")
 PAGE = (5, 6)  # lines, and digits a line
 
 

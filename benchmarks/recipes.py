@@ -1,4 +1,4 @@
-"""each recipe in full, timing the whole train stage (about 8 minutes)"""
+"""each recipe in full, timing the whole train stage (about 13 minutes)"""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from tests.sandbox import Project
 def main(scratch: Path) -> None:
     project, found = Project.create(scratch), {}
     project.repro("download")
-    for name in ("softmax", "cnn", "expert"):
+    for name in ("softmax", "cnn", "deep", "expert"):
         project.digitlab("use", name)
         seconds = measure(project, "dvc", "repro", "train").seconds
         project.repro()
@@ -23,7 +23,7 @@ def main(scratch: Path) -> None:
             f"{a.mean():.2%}",
             f"{a.min():.2%}",
             f"{each:.1f}",
-            f"{found['expert'][1] / each:.0f}x",
+            f"{found['expert'][1] / each:.1f}x",
         ]
         for name, (a, each) in found.items()
     ]

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import platformdirs
 
+from pipeline import project
 from pipeline.errors import Problem
 
 DEFAULT_LIMIT_GB = 10
@@ -30,19 +32,20 @@ class Cache:
     def get(self, key: str) -> bytes | None:
         if self._store is None:
             return None
-        value: bytes | None = self._store.get(key)
-        return value
+        stored: bytes = self._store.get(key, b"")
+        value, checksum = stored[:-4], stored[-4:]
+        return value if checksum == _checksum(value) else None  # a power cut can leave half
 
     def put(self, values: Mapping[str, bytes]) -> None:
         if self._store is None:
             return
         with self._store.transact():
             for key, value in values.items():
-                self._store.set(key, value)
+                self._store.set(key, value + _checksum(value))
 
 
 @contextmanager
-def opened(base: Path, wanted: bool = True) -> Iterator[Cache]:
+def opened(wanted: bool = True) -> Iterator[Cache]:
     """When the block ends, the oldest values are dropped until the rest fit the limit."""
     limit = _limit_in_bytes()
     if limit == 0 or not wanted:
@@ -51,7 +54,7 @@ def opened(base: Path, wanted: bool = True) -> Iterator[Cache]:
 
     import diskcache
 
-    folder = cache_folder(base) / "work"
+    folder = cache_folder(project.home(project.try_find_root() or Path.cwd())) / "work"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the user's data
     try:
         # SQLite's default here, a write-ahead log, writes everything twice and fails on NFS.
@@ -64,6 +67,10 @@ def opened(base: Path, wanted: bool = True) -> Iterator[Cache]:
             f"The cache in {folder} cannot be used ({error}). Delete that folder, which is always "
             "safe, or set DIGITLAB_CACHE_GB=0 to do without it."
         ) from error
+
+
+def _checksum(value: bytes) -> bytes:
+    return zlib.crc32(value).to_bytes(4)
 
 
 def _limit_in_bytes() -> int:

@@ -131,6 +131,13 @@ def _refuse_loop(folder: Path, top: Path) -> None:
         raise Problem(f"{folder} is a link to a folder above it, so it never ends. Remove it.")
 
 
+def sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
+    """Tells a save as digests would, at a cost that suits large data."""
+    paths = [str(path)] if path.is_file() else [f"{path}/{name}" for name in list_names(path)]
+    stats = {file: os.stat(file) for file in paths}
+    return {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
+
+
 def is_stray(path: str) -> bool:
     """Whether an operating system, an editor, an unzip tool or Python left this behind."""
     return any(part.startswith(".") or part.lower() in STRAY_NAMES for part in path.split("/"))

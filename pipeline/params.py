@@ -26,6 +26,7 @@ TYPO_OF_A_SECTION = 0.8
 TYPO_OF_A_MISSING_SECTION = 0.7
 
 MAX_SIDE = 1024
+MAX_STEPS = 10_000_000
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Text = Annotated[str, Field(min_length=1)]
@@ -104,7 +105,10 @@ class Train(Strict):
     label_smoothing: Share = 0.0
     class_weight: Literal["none", "balanced"] = "none"
     batch_size: int = Field(default=100, ge=1, le=100_000)
-    steps: int = Field(default=1000, ge=1, le=10_000_000)
+    steps: int = Field(default=1000, ge=1, le=MAX_STEPS)
+    epochs: float | None = Field(default=None, gt=0, le=MAX_STEPS)
+    patience: int | None = Field(default=None, ge=1)
+    augment: Literal["none", "digits", "photos"] = "none"
     seed: int = Field(default=0, ge=0, le=2**31)
     seeds: int = Field(default=5, ge=1, le=1000)
     device: Literal["auto", "cpu", "gpu"] = "auto"

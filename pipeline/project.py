@@ -45,6 +45,17 @@ def holds_source(root: Path) -> bool:
     return (root / "pipeline" / "stages" / "train.py").is_file()
 
 
+def require_own_code(root: Path, command: str) -> None:
+    """A clone's stages run its own pipeline/, which may not be the one that is installed."""
+    if not holds_source(root):
+        return
+    if code_digests(*TRAINING_STAGES, below=root) != code_digests(*TRAINING_STAGES):
+        raise Problem(
+            f"This `digitlab` runs the training code in {PACKAGE}, which differs from this "
+            f"project's pipeline/. At the top of the project, run `python -m pipeline {command}`."
+        )
+
+
 def home(root: Path) -> Path:
     """The user's own folder, also when DVC runs a stage in a temporary copy of it."""
     if "DVC_STAGE" in os.environ:

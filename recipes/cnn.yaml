@@ -10,5 +10,8 @@ train:
   label_smoothing: 0.1
   batch_size: 128
   steps: 860
+  epochs: null
+  patience: null
+  augment: none
   seed: 0
   seeds: 5

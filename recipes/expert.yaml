@@ -10,5 +10,8 @@ train:
   label_smoothing: 0.0
   batch_size: 50
   steps: 20000
+  epochs: null
+  patience: null
+  augment: none
   seed: 0
   seeds: 1

@@ -127,6 +127,16 @@ def mnist():
 
 
 @pytest.fixture(scope="session")
+def resnet_weights():
+    from models import transfer
+
+    try:
+        return transfer.download()
+    except ConnectionError:
+        need(False, "ResNet-18's weights are in neither Hugging Face's cache nor reach")
+
+
+@pytest.fixture(scope="session")
 def digits(mnist, tmp_path_factory):
     """Read-only. The default recipe, trained on real MNIST."""
     project = Project.create(tmp_path_factory.mktemp("digits"))

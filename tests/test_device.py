@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -52,15 +53,30 @@ def has_gpu_kernel(node):
     return any(map(fits, get_registered_kernels_for_op(node.op).kernel))
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
-@pytest.mark.parametrize("name", MODELS)
-def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(dataset, name, optimizer):
+@pytest.fixture(params=MODELS)
+def name(request):
+    if request.param == "transfer":
+        request.getfixturevalue("resnet_weights")
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "augment"), [("sgd", "none"), ("adam", "photos"), ("adamw", "digits")]
+)
+def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(mnist, name, optimizer, augment):
     if not tf.test.is_built_with_cuda():
         pytest.skip("this build of TensorFlow has no CUDA kernels")
-    trainer = Trainer(dataset, SHIPPED)
-    trainer.train(recipe(name, optimizer=optimizer, learning_rate=0.001, steps=1, batch_size=8))
+    few = {
+        kind: {s: rows[:20] for s, rows in getattr(mnist, kind).items()}
+        for kind in ("images", "labels")
+    }
+    trainer = Trainer(replace(mnist, **few), SHIPPED)
+    settings = {"optimizer": optimizer, "augment": "none" if name == "transfer" else augment}
+    trainer.train(recipe(name, learning_rate=0.001, steps=1, batch_size=8, **settings))
     (loop,) = loops(trainer)
     nodes = device.graph_nodes(loop.run_steps) + device.graph_nodes(loop.predict)
+    if trainer._features:
+        nodes += device.graph_nodes(trainer._features[1]._trace(device.CPU))
     ops = {node.op for node in nodes}
     assert {"MatMul", "LogSoftmax"} <= ops
     assert not {node.op for node in nodes if not has_gpu_kernel(node)}
@@ -110,7 +126,6 @@ def test_a_refusal_that_shows_only_as_the_op_runs_is_explained():
 
 
 @pytest.mark.skipif(not HAS_GPU, reason="TensorFlow sees no GPU")
-@pytest.mark.parametrize("name", MODELS)
 def test_a_gpu_repeats_its_bits_and_agrees_with_the_cpu(dataset, name):
     one, two, cpu = (
         train(dataset, SHIPPED, recipe(name, learning_rate=0.001, steps=3, device=place))[0]

@@ -122,7 +122,7 @@ def fit(dataset, models, wanted):
     images = dataset.pictures("train")[examples, ..., None] / np.float32(255)
     targets = np.eye(4)[dataset.labels["train"][examples]]
     with model_code.importable(models) as code:
-        model = network.build(code, wanted.model, dataset.info, seed=0)
+        model = network.build(code, wanted.model, dataset.info.shape, classes=4, seed=0)
         loss = keras.losses.CategoricalCrossentropy(label_smoothing=settings.label_smoothing)
         model.compile(FIT_OPTIMIZERS[settings.optimizer][1](), loss)
         options = {"shuffle": False, "verbose": 0, "class_weight": None}

@@ -8,10 +8,14 @@ import psutil
 import pytest
 
 from pipeline import params
-from pipeline.commands.sweep import cluster, grid
+from pipeline.commands.sweep import axes, cluster, grid
 from pipeline.errors import Problem
 from tests.conftest import free_port, need, wait_until
 from tests.sandbox import REPOSITORY
+
+
+def expand(*arguments):
+    return grid.expand(params.Params(), axes.parse(params.Params(), arguments))
 
 
 @pytest.mark.parametrize(
@@ -31,13 +35,11 @@ from tests.sandbox import REPOSITORY
 )
 def test_the_whole_grid_is_checked_first(arguments, message):
     with pytest.raises(Problem, match=message):
-        grid.expand(params.Params(), arguments)
+        expand(*arguments)
 
 
 def test_equal_values_make_one_trial():
-    _, recipes = grid.expand(
-        params.Params(), ["train.learning_rate=1e-3,0.001,1", "train.steps=1,2"]
-    )
+    recipes = expand("train.learning_rate=1e-3,0.001,1", "train.steps=1,2")
     assert len(recipes) == 4
 
 
@@ -46,7 +48,7 @@ def test_equal_values_make_one_trial():
     [("8, 16", [8, 16]), ("[8,16]", [8, 16]), ("[8,4],[2]", [[8, 4], [2]]), ("[[8,4]]", [[8, 4]])],
 )
 def test_a_models_argument_can_be_a_list(text, values):
-    _, recipes = grid.expand(params.Params(), [f"model.units={text}"])
+    recipes = expand(f"model.units={text}")
     assert [recipe.model.arguments["units"] for recipe in recipes] == values
 
 
@@ -135,7 +137,8 @@ def test_a_trial_asks_for_a_gpu_only_where_there_is_one():
     assert [cluster.demands(*case)["num_gpus"] for case in cases] == [1, 0, 0]
 
 
-def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
+@pytest.mark.parametrize("is_search", [False, True])
+def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone, is_search):
     alone = [
         "unshare",
         "--map-root-user",
@@ -163,6 +166,8 @@ def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
         "train.seed=" + ",".join(map(str, range(10))),
         "train.learning_rate=0.1,1e39",  # half of the trials diverge
     ]
+    if is_search:
+        sweep[-2:] = ["train.learning_rate=0.001..1", "--budget", "24"]
     harness = [sys.executable, "-m", "tests.two_nodes", clone.root, *sweep]
     done = clone.run(*alone, *harness, cwd=REPOSITORY)
     assert re.search(r"killed a worker.*\n.*killed a node", done.stdout)
@@ -173,5 +178,5 @@ def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone):
     remote = outcomes()
     (clone.root / "mlflow.db").unlink()
     clone.run(*sweep)
-    assert (len(remote), remote.count("FAILED")) == (20, 10)
+    assert len(remote) > 15 if is_search else (len(remote), remote.count("FAILED")) == (20, 10)
     assert outcomes() == remote

@@ -36,7 +36,7 @@ def test_a_format_1_result_opens_whole():
     content = files.read(FIXTURE / "results")
     result = Result.open(content, "the fixture")
     assert result.provenance.params["train.steps"] == 100
-    assert result.curves.shape == (3, 10)
+    assert list(map(len, result.curves)) == [10, 10, 10]
     assert result.fingerprint == files.sha256(content["result.json"])
     assert result.predictions("test").correct.mean() == pytest.approx(
         result.metrics["test_accuracy_mean"], abs=1e-6

@@ -184,19 +184,40 @@ def use(recipe: Annotated[str, Argument(metavar="RECIPE")]) -> None:
 
 @app.command()
 def sweep(
-    axes: Annotated[list[str], Argument(metavar="KEY=V1,V2...")],
+    axes: Annotated[list[str], Argument(metavar="KEY=V1,V2|KEY=LOW..HIGH...")],
+    budget: Annotated[
+        int | None, Option(metavar="SEEDS", help="Search, with this many. For a range: 60.")
+    ] = None,
     apply: Annotated[bool, Option("--apply", help="Write the winner into params.yaml.")] = False,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Train on a Ray cluster.")] = None,
 ) -> None:
-    """Train a grid of settings, and rank it on validation."""
+    """Train a grid of settings, or search ranges of them, and rank them on validation."""
     from pipeline.commands.sweep.command import sweep
-    from pipeline.report.rankings import sweep_table
+    from pipeline.report.rankings import search_table, sweep_table
 
-    swept = sweep(_root(), axes, ray)
-    print(sweep_table(swept.ranked, swept.keys, swept.metric))
+    swept = sweep(_root(), axes, budget, ray)
+    if swept.searched:
+        print(search_table(swept.searched, swept.ranked[0], swept.keys, swept.metric))
+    else:
+        print(sweep_table(swept.ranked, swept.keys, swept.metric))
     print(swept.link)
     if apply:
         _show_changes(swept.apply_winner(_root()))
+
+
+@app.command()
+def watch(base: Annotated[str, Argument(metavar="[BASE]")] = "HEAD") -> None:
+    """After each save, train, log, and print the verdict against BASE."""
+    from pipeline.commands.watch import watch
+    from pipeline.report.watching import describe_run, verdict_lines
+
+    for finished in watch(_root(), base):
+        if run := describe_run(finished):
+            terminal.note(run)
+        for fault in finished.faults:
+            terminal.note(f"Error: {fault}")
+        terminal.show_lines(verdict_lines(finished))
+        sys.stdout.flush()
 
 
 @app.command()

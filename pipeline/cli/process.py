@@ -22,6 +22,8 @@ BROKEN_PIPE = 141
 # Libraries read these as they load, and every process that we start inherits them.
 ENVIRONMENT_DEFAULTS = {
     "DVC_NO_ANALYTICS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_VERBOSITY": "error",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "RAY_USAGE_STATS_ENABLED": "0",

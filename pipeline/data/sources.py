@@ -47,7 +47,7 @@ def load_or_prepare(settings: Data, root: Path) -> Dataset:
 
 
 def read(settings: Data, root: Path) -> Import:
-    path, home = root / settings.source, project.home(root)
+    path = root / settings.source
     if not path.exists():
         raise Problem(unsupported.explain_absence(settings.source, path))
 
@@ -55,12 +55,12 @@ def read(settings: Data, root: Path) -> Import:
         if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
             from pipeline.data.formats import published
 
-            name, reading = published.read(path, home)
+            name, reading = published.read(path, project.home(root))
         else:
             name = Path(os.path.abspath(path)).name.encode(errors="replace").decode()
             reading = recognise.read(source, settings.label)
         is_pictures = any(isinstance(part.images, list) for part in reading.parts)
-        with cache.opened(home, wanted=is_pictures) as kept:
+        with cache.opened(wanted=is_pictures) as kept:
             preparation, prepared = prepare_all(reading.parts, settings, kept)
         ids = np.concatenate([part.ids for part in prepared])
         arranged = splits.arrange(reading.parts, ids, settings.holdout)

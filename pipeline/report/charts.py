@@ -8,6 +8,7 @@ from PIL import Image
 
 from pipeline.files import Array
 from pipeline.report.canvas import BLUE, GRID, MUTED, ORANGE, Canvas, faint, signed_tile
+from pipeline.training.output import mean_curve
 
 COLOURS = (BLUE, ORANGE)  # of the base, and of the candidate
 MAX_DRAWN_SEEDS = 20
@@ -84,14 +85,13 @@ def confusion(counts: Array, classes: list[str]) -> bytes:
     return canvas.to_png()
 
 
-def learning_curves(results: Sequence[Array], names: Sequence[str] = ()) -> bytes:
-    """For one or two results, each CURVE_POINT (seeds, points)."""
+def learning_curves(results: Sequence[list[Array]], names: Sequence[str] = ()) -> bytes:
+    """For one or two results, each with a curve for each seed."""
     canvas = Canvas(980, 310, zoom=2)
     for position, (title, field, factor) in enumerate(CURVE_PANELS):
         left = 56 + 322 * position
         canvas.title(title, left)
-        steps = [curves["step"][0] for curves in results]
-        _draw_panel(canvas, left, steps, [curves[field] * factor for curves in results])
+        _draw_panel(canvas, left, results, field, factor)
 
     legend = "By step. Faint lines are seeds, and bold ones their mean."
     canvas.text(56, 290, legend, size=12, colour=MUTED)
@@ -101,26 +101,28 @@ def learning_curves(results: Sequence[Array], names: Sequence[str] = ()) -> byte
     return canvas.to_png()
 
 
-def _draw_panel(canvas: Canvas, left: int, steps: list[Array], values: list[Array]) -> None:
-    """Each result has its steps, (points,), and its values, (seeds, points)."""
+def _draw_panel(
+    canvas: Canvas, left: int, results: Sequence[list[Array]], field: str, factor: float
+) -> None:
     right, top, bottom = left + 250, 44, 246
-    x_ticks = _ticks(0, max(float(result.max()) for result in steps))
-    y_ticks = _ticks(min(result.min() for result in values), max(result.max() for result in values))
+    every_point = np.concatenate([curve for curves in results for curve in curves])
+    x_ticks = _ticks(0, float(every_point["step"].max()))
+    y_ticks = _ticks(factor * every_point[field].min(), factor * every_point[field].max())
     for tick, y in zip(y_ticks, _place(y_ticks, y_ticks, bottom, top), strict=True):
         canvas.line([(left, y), (right, y)], GRID)
         canvas.text(left - 6, y, f"{tick:.4g}", "rm", 11, MUTED)
     for tick, x in zip(x_ticks, _place(x_ticks, x_ticks, left, right), strict=True):
         canvas.text(x, bottom + 14, f"{tick:g}", "mm", 11, MUTED)
 
-    def points(result: int, series: Array) -> list[tuple[float, float]]:
-        xs = _place(steps[result], x_ticks, left, right)
-        return list(zip(xs, _place(series, y_ticks, bottom, top), strict=True))
+    def points(curve: Array) -> list[tuple[float, float]]:
+        xs = _place(curve["step"], x_ticks, left, right)
+        return list(zip(xs, _place(factor * curve[field], y_ticks, bottom, top), strict=True))
 
-    for result, seeds in enumerate(values):
-        for series in seeds[:MAX_DRAWN_SEEDS]:
-            canvas.line(points(result, series), faint(COLOURS[result]))
-    for result, seeds in enumerate(values):
-        mean = points(result, seeds.mean(axis=0))
+    for result, curves in enumerate(results):
+        for curve in curves[:MAX_DRAWN_SEEDS]:
+            canvas.line(points(curve), faint(COLOURS[result]))
+    for result, curves in enumerate(results):
+        mean = points(mean_curve(curves))
         canvas.line(mean, COLOURS[result], 2.5)
         canvas.dot(*mean[-1], COLOURS[result], 3)
 

@@ -1,12 +1,18 @@
 """The tables of `digitlab runs` and `digitlab sweep`."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from pipeline.errors import counted
+from pipeline.files import Array
 from pipeline.report import tables, wording
 from pipeline.verdict.gate import MIN_SEEDS
 from pipeline.verdict.predictions import Metric, Predictions
+
+SHOWN_SETTINGS = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,27 @@ class Trial:
     params: dict[str, Any]
     validation: Predictions | None  # None if it diverged
     standing: str = ""  # best, tied or failed
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Values that a search tried, with a trial for each time that it gave them more seeds."""
+
+    values: dict[str, Any]
+    trials: list[Trial] = field(default_factory=list)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(trial.validation is None for trial in self.trials)
+
+    def scores(self, metric: Metric) -> Array:
+        """On validation, for each seed. A setting that ever diverged scores 0."""
+        if self.has_failed:
+            return np.zeros(1)
+        return np.concatenate([t.validation.scores(metric) for t in self.trials if t.validation])
+
+    def score(self, metric: Metric) -> float:
+        return float(self.scores(metric).mean())
 
 
 def runs_table(runs: list[RunRow], metric: Metric, style: str) -> str:
@@ -94,3 +121,33 @@ def sweep_table(ranked: list[Trial], keys: list[str], metric: Metric) -> str:
         legend += f" With under {MIN_SEEDS} seeds, the order may be luck."
     table = tables.render(["run", *keys, _validation_heading(metric), "SD", ""], rows, "text")
     return f"{table}\n\n{legend}"
+
+
+def search_table(ranked: list[Setting], confirmed: Trial, keys: list[str], metric: Metric) -> str:
+    """The settings that went furthest, and then the winner's score on fresh seeds."""
+    rows = []
+    for setting in ranked[:SHOWN_SETTINGS]:
+        scores = setting.scores(metric)
+        mean = "failed" if setting.has_failed else f"{scores.mean():.2%}"
+        std = f"{100 * scores.std(ddof=1):.2f}" if len(scores) > 1 else ""
+        rows.append([*(setting.values[key] for key in keys), len(scores), mean, std])
+    table = tables.render([*keys, "seeds", _validation_heading(metric), "SD"], rows, "text")
+
+    trials = [confirmed, *(trial for setting in ranked for trial in setting.trials)]
+    seeds = sum(trial.params["train.seeds"] for trial in trials)
+    summary = (
+        f"The first {len(rows)} of {counted(len(ranked), 'setting')}, from {seeds:,} seeds in all. "
+        "Their scores chose them, and so flatter them."
+    )
+    winner = ", ".join(f"{key}={confirmed.params[key]}" for key in keys)
+    fresh = counted(confirmed.params["train.seeds"], "fresh seed")
+    if confirmed.validation is None:
+        outcome = f"It diverged on one of {fresh}. Search a range of lower learning rates."
+    else:
+        score = wording.score_name(metric, "validation")
+        outcome = f"On {fresh}, its {score} is {confirmed.validation.scores(metric).mean():.2%}"
+        if (spread := confirmed.validation.std(metric)) is not None:
+            outcome += f" (SD {100 * spread:.2f})"
+        outcome += f": run {confirmed.name}"
+    lines = [summary, f"Best: {winner}", outcome]
+    return "\n".join([table, "", *map(tables.ESCAPES["text"], lines)])

@@ -16,7 +16,7 @@ from pipeline.errors import Damaged, Problem
 from pipeline.files import Array, Files
 from pipeline.results import earlier
 from pipeline.training import model_folder
-from pipeline.training.output import CURVE_FIELDS, CURVE_POINT
+from pipeline.training.output import CURVE_FIELDS, CURVE_POINT, split_curves
 from pipeline.training.provenance import MACHINE, Provenance, training_libraries
 from pipeline.verdict.predictions import Predictions
 
@@ -121,11 +121,10 @@ class Result:
         return metrics
 
     @property
-    def curves(self) -> Array:
-        """CURVE_POINT (seeds, points)"""
+    def curves(self) -> list[Array]:
+        """For each seed, CURVE_POINT (points,)"""
         columns = range(1, 1 + len(CURVE_FIELDS))  # those after the seed
-        points = self._read_csv(CURVES, dtype=CURVE_POINT, usecols=columns)
-        return points.reshape(len(self.seeds), -1)
+        return split_curves(self._read_csv(CURVES, dtype=CURVE_POINT, usecols=columns, ndmin=1))
 
     def predictions(self, split: str) -> Predictions:
         numbers = range(2 + len(self.seeds))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline import params, project
+from pipeline import files, params, project
 from pipeline.cli import process, terminal
 from pipeline.stages import guard
 
@@ -27,7 +27,7 @@ def _inputs(root: Path) -> dict[str, Any]:
     settings = params.load(root).data
     return {
         "params.yaml": settings,
-        settings.source: guard.sizes_and_times(root / settings.source),
+        settings.source: files.sizes_and_times(root / settings.source),
         **project.code_digests("download"),
     }
 

@@ -34,8 +34,7 @@ def main() -> None:
         output.save(root, provenance, outputs)
 
     device = outputs[0].environment["device"]
-    work = f"{recipe.train.seeds} x {recipe.train.steps:,} steps"
-    terminal.note(f"Trained {recipe.model.name} on the {device}: {work}")
+    terminal.note(f"Trained {recipe.model.name} on the {device}: {output.describe_work(outputs)}")
 
 
 def _inputs(root: Path) -> dict[str, Any]:

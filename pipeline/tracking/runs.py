@@ -15,7 +15,7 @@ from pipeline.results.result import Result, trial_key
 from pipeline.tracking import lookup, tags
 from pipeline.tracking.store import Store
 from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
-from pipeline.training.output import CURVE_SCORES
+from pipeline.training.output import CURVE_SCORES, mean_curve
 
 Point = tuple[str, float, int]  # a metric's name, value and step
 
@@ -86,9 +86,10 @@ def _start(store: Store, result: Result, run_tags: dict[str, str]) -> Run:
 def _points(result: Result) -> list[Point]:
     """The metrics, the mean curves, and each seed's accuracy with the seed as its step."""
     points = [(name, value, 0) for name, value in result.metrics.items()]
-    for all_seeds in result.curves.T:
-        step = int(all_seeds["step"][0])
-        points += [(f"curve_{name}", float(all_seeds[name].mean()), step) for name in CURVE_SCORES]
+    for point in mean_curve(result.curves):
+        points += [
+            (f"curve_{name}", float(point[name]), int(point["step"])) for name in CURVE_SCORES
+        ]
     for split in result.losses:
         accuracies = result.predictions(split).scores().tolist()
         for seed, accuracy in zip(result.seeds, accuracies, strict=True):

@@ -25,6 +25,7 @@ from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
 
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 CHECKED_EXAMPLES = 16
+CHECKED_PIXELS = 50_000
 
 
 def check_can_be_saved(predict: Any, model_file: str) -> None:
@@ -37,15 +38,21 @@ def check_can_be_saved(predict: Any, model_file: str) -> None:
             )
 
 
-def save(model: Any, dataset: Dataset, model_file: str) -> Files:
-    """The model's folder. It takes rows of pixels, from 0 to 255."""
-    rows = dataset.images["train"][:CHECKED_EXAMPLES]
+def save(features: Any, model: Any, dataset: Dataset) -> Files:
+    """The folder of the model, joined to any `features`. It takes rows of pixels, from 0 to 255."""
+    info = dataset.info
+    rows = dataset.images["train"][: min(CHECKED_EXAMPLES, 1 + CHECKED_PIXELS // info.row_length)]
+    is_stock = all(network.stock_config(part) for part in (features, model) if part is not None)
+    # Within a model of its own, the names of its layers cannot clash with those of the other's.
+    first = [] if features is None else [keras.Sequential([features], name="digitlab_features")]
+
     saved = None
-    if network.stock_config(model):
-        saved = _as_keras_file(model, dataset.info, rows)
+    if is_stock:
+        layers = model.layers if isinstance(model, keras.Sequential) else [model]
+        saved = _as_keras_file([*first, *layers], info, rows)
     if saved is None:
-        saved = _as_saved_model(model, dataset.info)
-    return model_folder.assemble(saved, dataset.info, rows[:1])
+        saved = _as_saved_model([model] if features is None else [features, model], info)
+    return model_folder.assemble(saved, info, rows[:1])
 
 
 def classify(folder: Files, rows: Array) -> Array:
@@ -59,11 +66,11 @@ def classify(folder: Files, rows: Array) -> Array:
     return np.concatenate([model(rows[batch].astype("float32")) for batch in batches])
 
 
-def _as_keras_file(model: Any, info: DatasetInfo, rows: Array) -> Files | None:
+def _as_keras_file(layers: list[Any], info: DatasetInfo, rows: Array) -> Files | None:
     """None if the file does not give the model's answers, as when an activation is custom."""
     pixels = keras.Input((info.row_length,), name="pixels")
     x = _to_images(pixels, info)
-    for layer in model.layers if isinstance(model, keras.Sequential) else [model]:
+    for layer in layers:
         x = layer(x, training=False)  # some random layers would default to training
     served = keras.Model(pixels, x, name="digitlab")
     saved = {KERAS_FILE: _keras_archive(served)}
@@ -74,12 +81,15 @@ def _as_keras_file(model: Any, info: DatasetInfo, rows: Array) -> Files | None:
     return saved if np.allclose(answers, served(rows.astype("float32")), atol=1e-5) else None
 
 
-def _as_saved_model(model: Any, info: DatasetInfo) -> Files:
+def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:
     def serve(pixels: Any) -> Any:
-        probabilities = model(_to_images(pixels, info), training=False)
-        return tf.cast(probabilities, tf.float32)
+        x = _to_images(pixels, info)
+        for model in models:
+            x = model(x, training=False)
+        return tf.cast(x, tf.float32)
 
-    content = saved_model.save(serve, info.row_length, model)
+    weights = [weight for model in models for weight in model.weights]
+    content = saved_model.save(serve, info.row_length, weights)
     return {f"{SAVED_MODEL}/{name}": value for name, value in content.items()}
 
 

@@ -1,26 +1,36 @@
 """Run one seed's steps through a Loop, and classify the scored splits with what it learned."""
 
 import itertools
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from pipeline.data.dataset import Dataset
+from pipeline import files
 from pipeline.errors import Diverged
 from pipeline.files import Array
 from pipeline.params import Train
-from pipeline.training import schedule
+from pipeline.training import network, schedule
+from pipeline.training.lanes import OnProgress
 from pipeline.training.loop import Loop
-from pipeline.training.output import CURVE_EXAMPLES, CURVE_POINT
+from pipeline.training.output import CURVE_EXAMPLES, CURVE_POINT, TrainOutput
 
-CURVE_POINTS = 10
 FIRST_STEPS = 3  # whose losses are recorded
 SECONDS_A_CALL = 0.3  # training can stop only between calls into TensorFlow
 VALUES_A_BATCH = 400_000  # pixels in or scores out, when classifying
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: dict[str, Array]  # by split: pixels, or features
+    labels: dict[str, Array]
+    # The training split's, on the device.
+    words: Any
+    train_labels: Any
 
 
 @dataclass(frozen=True)
@@ -28,45 +38,87 @@ class Fitting:
     """One seed on its way through training."""
 
     loop: Loop
+    examples: Examples
     train: Train
     seed: int
-    on_steps: Callable[[int], None]  # told of each stretch of steps. It raises to stop them
+    on_steps: OnProgress
 
-    def fit(self, words: Any, labels: Any, dataset: Dataset) -> tuple[Array, list[float]]:
-        """Train on these packed examples. Returns the learning curve, and the first losses."""
-        batches = schedule.Batches(len(labels), self.train.batch_size, self.seed)
+    def run(self, environment: dict[str, str]) -> TrainOutput:
+        curve, first_losses = self._fit()
+        predicted, confidence, losses = {}, {}, {}
+        for split in ("test", "validation"):
+            scores = self._classify(self.examples.rows[split], self.examples.labels[split])
+            predicted[split], confidence[split], losses[split] = scores
+        weights = b"".join(weight.tobytes() for weight in self.loop.model.get_weights())
+        return TrainOutput(
+            seed=self.seed,
+            environment=environment,
+            weights_sha256=files.sha256(weights),
+            curve=curve,
+            first_losses=first_losses,
+            losses=losses,
+            predicted=predicted,
+            test_confidence=confidence["test"],
+        )
+
+    def _fit(self) -> tuple[Array, list[float]]:
+        """Returns the learning curve, which has a point for each check, and the first losses."""
+        patience = self.train.patience
+        checked = slice(None if patience else CURVE_EXAMPLES)
+        rows = self.examples.rows["validation"][checked]
+        labels = self.examples.labels["validation"][checked]
+
+        curve, first_losses = [], []
+        best_loss, best_values, checks_since_best = math.inf, None, 0
+        for step, losses in self._steps_between_checks():
+            first_losses += losses[:FIRST_STEPS].round(6).tolist()
+            predicted, _, loss = self._classify(rows, labels)
+            curve.append((step, losses.mean(), loss, np.mean(predicted == labels)))
+            if not patience:
+                continue
+            checks_since_best += 1
+            if loss < best_loss:
+                best_loss, best_values = loss, network.values_of(self.loop.model)
+                checks_since_best = 0
+            if checks_since_best == patience:
+                self.on_steps(self.train.steps - step)
+                break
+
+        if best_values:
+            network.assign(self.loop.model, best_values)
+        return np.array(curve, CURVE_POINT), first_losses[:FIRST_STEPS]
+
+    def _steps_between_checks(self) -> Iterator[tuple[int, Array]]:
+        """Train up to each check. Yields the steps done in all, and the losses since the last."""
+        examples, count = self.examples, len(self.examples.labels["train"])
+        batches = schedule.Batches(count, self.train.batch_size, self.seed)
         rates = schedule.learning_rates(self.train)
-        losses = np.empty(self.train.steps)
-        curve_images = dataset.images["validation"][:CURVE_EXAMPLES]
-        curve_labels = dataset.labels["validation"][:CURVE_EXAMPLES]
-
-        curve = []
         steps_a_call = 1  # follows the clock, and leaves no trace in the result
-        for first, last in _curve_stretches(self.train.steps):
-            step = first
+        for first, last in itertools.pairwise([0, *schedule.checks(self.train, count)]):
+            losses, step = [], first
             while step < last:
-                count = min(steps_a_call, last - step)
-                steps = slice(step, step + count)
+                steps = min(steps_a_call, last - step)
                 started = time.monotonic()
-                inputs = tf.constant(batches.take(count)), tf.constant(rates[steps])
-                losses[steps] = self._finite(self.loop.run_steps(words, labels, *inputs))
-                seconds_a_step = max((time.monotonic() - started) / count, 1e-5)
+                inputs = (
+                    tf.constant(batches.take(steps)),
+                    tf.constant(rates[step : step + steps]),
+                    tf.constant([self.seed, step], tf.int64),
+                )
+                new_losses = self.loop.run_steps(examples.words, examples.train_labels, *inputs)
+                losses.append(self._finite(new_losses))
+                seconds_a_step = max((time.monotonic() - started) / steps, 1e-5)
                 steps_a_call = max(1, int(SECONDS_A_CALL / seconds_a_step))
-                step += count
-                self.on_steps(count)
-            predicted, _, loss = self.classify(curve_images, curve_labels)
-            curve.append(
-                (last, losses[first:last].mean(), loss, np.mean(predicted == curve_labels))
-            )
-        return np.array(curve, CURVE_POINT), losses[:FIRST_STEPS].round(6).tolist()
+                step += steps
+                self.on_steps(steps)
+            yield last, np.concatenate(losses, dtype=np.float64)
 
-    def classify(self, images: Array, labels: Array) -> tuple[Array, Array, float]:
+    def _classify(self, images: Array, labels: Array) -> tuple[Array, Array, float]:
         """Each image's likeliest class, that class's probability, and the mean loss."""
         predicted = np.empty(len(images), np.int16)
         confidence = np.empty(len(images), np.float32)
         losses = np.empty(len(images))
-        info = self.loop.info
-        for batch in batch_slices(len(images), max(info.row_length, len(info.classes))):
+        classes = len(self.loop.info.classes)
+        for batch in batch_slices(len(images), max(images.shape[1], classes)):
             self.on_steps(0)
             logits = self._finite(self.loop.predict(tf.constant(images[batch])))
             log_probabilities = log_softmax(logits)
@@ -95,9 +147,3 @@ def batch_slices(examples: int, values_an_example: int) -> Iterator[slice]:
 def log_softmax(logits: Array) -> Array:
     shifted = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
-
-
-def _curve_stretches(steps: int) -> Iterator[tuple[int, int]]:
-    """The steps between one point of the curve and the next."""
-    marks = np.unique(np.linspace(0, steps, CURVE_POINTS + 1).round().astype(int))
-    return itertools.pairwise(marks.tolist())

@@ -1,5 +1,6 @@
 """The update step, and the loop around it, traced as one graph."""
 
+import math
 from typing import Any
 
 import keras
@@ -9,9 +10,9 @@ import tensorflow as tf
 from pipeline.data.dataset import DatasetInfo
 from pipeline.files import Array
 from pipeline.params import Recipe, Train
-from pipeline.training import network
+from pipeline.training import augmentation, network
 
-PIXELS_IN_A_WORD = 8
+BYTES_IN_A_WORD = 8
 
 
 class Loop:
@@ -21,8 +22,13 @@ class Loop:
     so one trace can serve many seeds and many trials.
     """
 
-    def __init__(self, model: Any, recipe: Recipe, info: DatasetInfo) -> None:
+    def __init__(
+        self, model: Any, recipe: Recipe, info: DatasetInfo, feature_shape: tuple[int, ...] | None
+    ) -> None:
+        """With a `feature_shape`, the rows hold features and not pixels."""
         self.model = model
+        self._feature_shape = feature_shape
+        self._augment = recipe.train.augment
         self._file = recipe.model.file
         self.info = info
         self._smoothing = _Setting()
@@ -33,21 +39,28 @@ class Loop:
         self._optimizer.build(model.trainable_weights)
         self._optimizer_start = [tf.identity(variable) for variable in self._optimizer.variables]
 
-        self.predict = _trace(self._logits, tf.TensorSpec([None, info.row_length], tf.uint8))
-        self.run_steps = _trace(
+        self._rows = tf.TensorSpec([None, info.row_length], tf.uint8)
+        if feature_shape:
+            self._rows = tf.TensorSpec([None, math.prod(feature_shape)], tf.float32)
+        self.predict = trace(lambda rows: self._logits(self._inputs(rows)), self._rows)
+        self.run_steps = trace(
             self._run_steps,
             tf.TensorSpec([None, None], tf.int64),
             tf.TensorSpec([None], tf.int32),
             tf.TensorSpec([None, None], tf.int32),
             tf.TensorSpec([None], tf.float32),
+            tf.TensorSpec([2], tf.int64),
         )
 
-    def _logits(self, pixels: Any, training: bool = False) -> Any:
-        images = tf.reshape(tf.cast(pixels, tf.float32), (-1, *self.info.shape))
-        probabilities = self.model(images * (1 / 255), training=training)
-        return network.logits_behind(probabilities, self._file)
+    def _inputs(self, rows: Any) -> Any:
+        if self._feature_shape:
+            return tf.reshape(rows, (-1, *self._feature_shape))
+        return to_images(rows, self.info)
 
-    def _step(self, pixels: Any, labels: Any, rate: Any) -> Any:
+    def _logits(self, inputs: Any, training: bool = False) -> Any:
+        return network.logits_behind(self.model(inputs, training=training), self._file)
+
+    def _step(self, inputs: Any, labels: Any, rate: Any) -> Any:
         """One update on one batch, as `model.fit` makes it. Returns the loss."""
         classes = len(self.info.classes)
         smoothing = tf.convert_to_tensor(self._smoothing)
@@ -55,7 +68,7 @@ class Loop:
         example_weights = tf.gather(self._class_weights.read_value(), labels)
 
         with tf.GradientTape() as tape:
-            logits = self._logits(pixels, training=True)
+            logits = self._logits(inputs, training=True)
             losses = keras.losses.categorical_crossentropy(targets, logits, from_logits=True)
             loss = tf.reduce_mean(losses * example_weights)
             for penalty in self.model.losses:  # regularisers, and `add_loss`
@@ -67,14 +80,20 @@ class Loop:
         self._optimizer.apply(tape.gradient(scaled_loss, weights), weights)
         return loss
 
-    def _run_steps(self, words: Any, labels: Any, batches: Any, rates: Any) -> Any:
-        """One step for each row of example numbers in `batches`. Returns their losses."""
+    def _run_steps(self, words: Any, labels: Any, batches: Any, rates: Any, start: Any) -> Any:
+        """One step for each row of example numbers in `batches`. Returns their losses.
+
+        `start` holds the seed, and the number of the first of these steps.
+        """
         steps = tf.size(rates)
 
         def run_step(step: Any, losses: Any) -> tuple[Any, Any]:
             batch = batches[step]
-            pixels = unpack(tf.gather(words, batch), self.info.row_length)
-            loss = self._step(pixels, tf.gather(labels, batch), rates[step])
+            inputs = self._inputs(unpack(tf.gather(words, batch), self._rows))
+            targets = tf.gather(labels, batch)
+            seed_and_step = start + tf.cast(tf.stack([0, step]), tf.int64)
+            inputs = augmentation.augment(self._augment, inputs, targets, self.info, seed_and_step)
+            loss = self._step(inputs, targets, rates[step])
             return step + 1, losses.write(step, loss)
 
         _, losses = tf.while_loop(
@@ -110,21 +129,27 @@ class Loop:
         return optimizer
 
 
+def to_images(rows: Any, info: DatasetInfo) -> Any:
+    """From rows of bytes to what a model takes, which runs from 0 to 1."""
+    return tf.reshape(tf.cast(rows, tf.float32), (-1, *info.shape)) * (1 / 255)
+
+
 def pack(rows: Array) -> Array:
-    """uint8 rows as int64 words, because a GPU cannot gather bytes."""
-    padding = -rows.shape[1] % PIXELS_IN_A_WORD
+    """Rows as int64 words, because a GPU cannot gather bytes."""
+    padding = -rows.shape[1] % (BYTES_IN_A_WORD // rows.itemsize)
     if padding:
         rows = np.pad(rows, ((0, 0), (0, padding)))
     return rows.view(np.int64)
 
 
-def unpack(words: Any, pixels: int) -> Any:
-    padded_width = pixels + -pixels % PIXELS_IN_A_WORD
-    rows = tf.reshape(tf.bitcast(words, tf.uint8), (-1, padded_width))
-    return rows[:, :pixels]
+def unpack(words: Any, rows: Any) -> Any:
+    """`rows` is the TensorSpec of what was packed."""
+    width = rows.shape[1]
+    padded_width = width + -width % (BYTES_IN_A_WORD // rows.dtype.size)
+    return tf.reshape(tf.bitcast(words, rows.dtype), (-1, padded_width))[:, :width]
 
 
-def _trace(function: Any, *inputs: Any) -> Any:
+def trace(function: Any, *inputs: Any) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*inputs)
 
 

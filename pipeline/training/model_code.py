@@ -6,6 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,7 @@ from pipeline import files, params, project
 from pipeline.errors import Problem
 from pipeline.files import Files
 
-SIGNATURE = "def build(shape, classes)"
+SIGNATURES = {"build": "def build(shape, classes)", "features": "def features(shape)"}
 MEND_REMEDY = "Mend the model, or its arguments under `model` in params.yaml."
 MAX_CAUSE_LENGTH = 600
 
@@ -44,22 +45,30 @@ def check_name(model: params.Model, content: Files) -> None:
 
 
 @dataclass(frozen=True)
+class Functions:
+    """A model file's, with their arguments from params.yaml filled in."""
+
+    build: "partial[Any]"
+    features: "partial[Any] | None" = None
+
+
+@dataclass(frozen=True)
 class ModelCode:
     """A private copy of models/, which an edit during training cannot reach."""
 
     root: Path  # holds models/, and nothing else
 
-    def import_build(self, model: params.Model) -> Callable[..., Any]:
-        """The model's `build`, with its arguments from params.yaml filled in.
-
-        The file is run afresh, so that no seed sees what an earlier one left in its globals.
-        """
+    def import_functions(self, model: params.Model) -> Functions:
+        """The file is run afresh, so that no seed sees what an earlier one left in its globals."""
         self.forget_modules()
-        build = getattr(importlib.import_module(f"{project.MODELS}.{model.name}"), "build", None)
+        module = importlib.import_module(f"{project.MODELS}.{model.name}")
+        build, features = getattr(module, "build", None), getattr(module, "features", None)
         if not callable(build):
-            raise Problem(f"{model.file} has no function `build`. Add one: {SIGNATURE}.")
-        _check_arguments(build, model)
-        return partial(build, **model.arguments)
+            raise Problem(f"{model.file} has no function `build`. Add one: {SIGNATURES['build']}.")
+        # Other things may be named `features`, such as a list or a layer.
+        if not inspect.isfunction(features):
+            return Functions(*_with_arguments({"build": build}, model))
+        return Functions(*_with_arguments({"build": build, "features": features}, model))
 
     def forget_modules(self) -> None:
         names = {path.stem for path in (self.root / project.MODELS).iterdir()}
@@ -74,12 +83,14 @@ class ModelCode:
         """Turn what the user's code raises, or what Keras raises about it, into a Problem."""
         try:
             yield
-        except Problem:
+        except (Problem, CancelledError):
             raise
-        except Exception as error:
+        except ConnectionError as error:  # the file is sound, so its lines would only distract
+            raise Problem(f"{model.file}: {error}") from error
+        except (Exception, SystemExit) as error:
             raise Problem(self._explain(error, model)) from error
 
-    def _explain(self, error: Exception, model: params.Model) -> str:
+    def _explain(self, error: BaseException, model: params.Model) -> str:
         frames = traceback.extract_tb(error.__traceback__)
         cause = str(error)
         if isinstance(error, SyntaxError) and error.filename:
@@ -118,30 +129,48 @@ def importable(content: Files) -> Iterator[ModelCode]:
             sys.path[:] = search_path
 
 
-def _check_arguments(build: Callable[..., Any], model: params.Model) -> None:
-    signature = inspect.signature(build)
-    try:
-        data_arguments = signature.bind_partial("shape", "classes").arguments
-    except TypeError as error:
-        raise Problem(f"In {model.file}, `build` should start as: {SIGNATURE}.") from error
+def _with_arguments(
+    functions: dict[str, Callable[..., Any]], model: params.Model
+) -> list["partial[Any]"]:
+    """Each argument goes to the functions that name it. `build` may take the rest as **kwargs."""
+    options = {name: _options(name, function, model) for name, function in functions.items()}
+    known = [key for named in options.values() for key in named]
+    parameters = inspect.signature(functions["build"]).parameters.values()
+    others = [key for key in model.arguments if key not in known]
+    if others and not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        message = params.unknown_key(f"model.{others[0]}", dict.fromkeys(["name", *known]))
+        sources = " and ".join(f"`{name}`" for name in functions)
+        raise Problem(f"{message} They come from {sources} in {model.file}.")
 
-    parameters = signature.parameters.values()
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-    options = {
-        parameter.name: parameter
-        for parameter in parameters
-        if parameter.name not in data_arguments
-        and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-    }
-    for key in model.arguments:
+    options["build"] += others
+    return [
+        partial(
+            function,
+            **{key: model.arguments[key] for key in options[name] if key in model.arguments},
+        )
+        for name, function in functions.items()
+    ]
+
+
+def _options(name: str, function: Callable[..., Any], model: params.Model) -> list[str]:
+    """The names of the function's arguments that params.yaml can set."""
+    signature = inspect.signature(function)
+    from_data = ("shape", "classes") if name == "build" else ("shape",)
+    try:
+        data_arguments = signature.bind_partial(*from_data).arguments
+    except TypeError as error:
+        raise Problem(f"In {model.file}, `{name}` should start as: {SIGNATURES[name]}.") from error
+
+    options = []
+    for key, parameter in signature.parameters.items():
         if key in data_arguments:
-            raise Problem(f"model.{key} cannot be set, because it follows the data. Remove it.")
-        if key not in options and not takes_any:
-            message = params.unknown_key(f"model.{key}", ["name", *options])
-            raise Problem(f"{message} They come from `build` in {model.file}.")
-    for key, option in options.items():
-        if option.default is option.empty and key not in model.arguments:
-            raise Problem(f"model.{key} is missing, and {model.file} needs it. Add it.")
+            if key in model.arguments:
+                raise Problem(f"model.{key} cannot be set, because it follows the data. Remove it.")
+        elif parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            if parameter.default is parameter.empty and key not in model.arguments:
+                raise Problem(f"model.{key} is missing, and {model.file} needs it. Add it.")
+            options.append(key)
+    return options
 
 
 def _plain(cause: str) -> str:

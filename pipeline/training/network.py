@@ -9,23 +9,27 @@ import keras
 import tensorflow as tf
 
 from pipeline import params
-from pipeline.data.dataset import DatasetInfo
 from pipeline.errors import Problem
+from pipeline.files import Array
 from pipeline.training.model_code import ModelCode
 
 SOFTMAX_REMEDY = 'End it with Dense(classes, activation="softmax"), or with a Softmax layer.'
 OPS_THAT_KEEP_VALUES = ("Identity", "Cast", "Reshape", "Squeeze")
 
 
-def build(code: ModelCode, settings: params.Model, info: DatasetInfo, seed: int) -> Any:
-    """A fresh model, with the weights that this seed starts from.
-
-    This resets TensorFlow's random ops, so no seed may be training meanwhile.
-    """
+def start_afresh(seed: int) -> None:
+    """This resets TensorFlow's random ops, so no seed may be training meanwhile."""
     # Layer names decide the order of some sums, so they must not count earlier models.
     keras.backend.clear_session(free_memory=False)
     keras.utils.set_random_seed(seed)
-    model = code.import_build(settings)(info.shape, len(info.classes))
+
+
+def build(
+    code: ModelCode, settings: params.Model, shape: tuple[int, ...], classes: int, seed: int
+) -> Any:
+    """A fresh model, with the weights that this seed starts from."""
+    start_afresh(seed)
+    model = code.import_functions(settings).build(shape, classes)
 
     if not isinstance(model, keras.Model):
         raise Problem(
@@ -40,11 +44,11 @@ def build(code: ModelCode, settings: params.Model, info: DatasetInfo, seed: int)
             )
 
     if isinstance(model, keras.Sequential | keras.Function) and model.built:
-        _check_input(model, info, settings.file)
+        _check_input(model, shape, settings.file)
 
     # A subclassed model makes its weights on its first call.
-    output = model(tf.zeros((2, *info.shape)), training=False)
-    wanted_shape = (2, len(info.classes))
+    output = model(tf.zeros((2, *shape)), training=False)
+    wanted_shape = (2, classes)
     if not tf.is_tensor(output) or tuple(output.shape) != wanted_shape:
         shapes = keras.tree.map_structure(lambda tensor: tuple(tensor.shape), output)
         raise Problem(
@@ -56,14 +60,24 @@ def build(code: ModelCode, settings: params.Model, info: DatasetInfo, seed: int)
     return model
 
 
-def _check_input(model: Any, info: DatasetInfo, model_file: str) -> None:
+def _check_input(model: Any, shape: tuple[int, ...], model_file: str) -> None:
     shapes = [tensor.shape[1:] for tensor in model.inputs]
-    if len(shapes) != 1 or len(shapes[0]) < 2:
+    if len(shapes) != 1 or len(shapes[0]) < min(2, len(shape)):
         raise Problem(
             f"The model in {model_file} takes {' and '.join(map(str, shapes))}, so it cannot take "
-            f"pictures of the shape {info.shape}. Start it with keras.Input(shape), and "
+            f"pictures of the shape {shape}. Start it with keras.Input(shape), and "
             "then with Flatten() if it needs rows."
         )
+
+
+def values_of(model: Any) -> list[Array]:
+    """Its weights, and the state of its random layers."""
+    return [variable.numpy() for variable in model.variables]
+
+
+def assign(model: Any, values: list[Array]) -> None:
+    for variable, value in zip(model.variables, values, strict=True):
+        variable.assign(value)
 
 
 def logits_behind(probabilities: Any, model_file: str) -> Any:

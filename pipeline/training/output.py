@@ -8,10 +8,11 @@ import numpy as np
 
 from pipeline import files, project
 from pipeline.data.dataset import SCORED
+from pipeline.errors import counted
 from pipeline.files import Array, Files
 from pipeline.training.provenance import Provenance
 
-CURVE_EXAMPLES = 1000  # the first of the validation split, whose order is random
+CURVE_EXAMPLES = 1000  # the first of the validation split, unless `train.patience` needs them all
 CURVE_SCORES = ("train_loss", "validation_loss", "validation_accuracy")
 CURVE_FIELDS = ("step", *CURVE_SCORES)
 CURVE_POINT = np.dtype([("step", np.int64), *((name, np.float64) for name in CURVE_SCORES)])
@@ -28,6 +29,7 @@ class TrainOutput:
     first_losses: list[float]  # of the first steps
     losses: dict[str, float]  # by split
     predicted: dict[str, Array]  # by split: class numbers, (examples,)
+    is_from_cache: bool = False
 
     # Only the first seed, whose model is kept, has these.
     test_confidence: Array = field(default_factory=lambda: np.empty(0))  # in each prediction
@@ -35,10 +37,37 @@ class TrainOutput:
     model: Files = field(default_factory=dict)
 
 
+def split_curves(points: Array) -> list[Array]:
+    """Each seed's, from all of them in a row. With `train.patience` their lengths differ."""
+    return np.split(points, 1 + np.flatnonzero(np.diff(points["step"]) <= 0))
+
+
+def mean_curve(curves: list[Array]) -> Array:
+    """Over the seeds that were still training at each step."""
+    mean = max(curves, key=len).copy()
+    for name in CURVE_SCORES:
+        for point in range(len(mean)):
+            mean[name][point] = np.mean(
+                [curve[name][point] for curve in curves if len(curve) > point]
+            )
+    return mean
+
+
+def describe_work(outputs: list[TrainOutput]) -> str:
+    trained = [output for output in outputs if not output.is_from_cache]
+    reused = len(outputs) - len(trained)
+    if not trained:
+        return f"{counted(reused, 'seed')} from the cache"
+    fewest, most = (end(int(output.curve["step"][-1]) for output in trained) for end in (min, max))
+    steps = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    work = f"{len(trained)} x {steps} steps"
+    return f"{work}, and {counted(reused, 'seed')} from the cache" if reused else work
+
+
 def save(root: Path, provenance: Provenance, outputs: list[TrainOutput]) -> None:
     kept = outputs[0]
     arrays = {split: np.stack([output.predicted[split] for output in outputs]) for split in SCORED}
-    arrays["curves"] = np.stack([output.curve for output in outputs])
+    arrays["curves"] = np.concatenate([output.curve for output in outputs])
     arrays["test_confidence"] = kept.test_confidence
     arrays["first_kernel"] = kept.first_kernel
     seeds = [
@@ -67,10 +96,11 @@ def load(root: Path) -> tuple[Provenance, list[TrainOutput]]:
         "first_kernel": arrays["first_kernel"],
         "model": files.read(root / project.MODEL),
     }
+    curves = split_curves(arrays["curves"])
     outputs = [
         TrainOutput(
             environment=listing["environment"],
-            curve=arrays["curves"][position],
+            curve=curves[position],
             predicted={split: arrays[split][position] for split in SCORED},
             **fields,
             **(kept_only if position == 0 else {}),

@@ -14,7 +14,7 @@ from pipeline import files
 from pipeline.files import Files
 
 
-def save(serve: Callable[[Any], Any], pixels: int, model: Any) -> Files:
+def save(serve: Callable[[Any], Any], pixels: int, weights: list[Any]) -> Files:
     """Once loaded, it answers to `serve`, which MLflow calls, and also as a Keras model does."""
 
     def predict(rows: Any, verbose: int = 0) -> Any:
@@ -24,7 +24,7 @@ def save(serve: Callable[[Any], Any], pixels: int, model: Any) -> Files:
     function = tf.function(predict, input_signature=inputs, autograph=False)
     module = tf.Module()
     module.serve = module.predict = module.__call__ = function
-    module.weights = [weight.value for weight in model.weights]
+    module.weights = [weight.value for weight in weights]
 
     # The graph can also use variables that are not weights, such as a random layer's state.
     weight_ids = {id(weight) for weight in module.weights}

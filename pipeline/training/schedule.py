@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
+from pipeline.errors import Problem
 from pipeline.files import Array
-from pipeline.params import Train
+from pipeline.params import MAX_STEPS, Train
 
 WARM_UP_SHARE = 0.1
+MIN_CHECKS = 10
+MAX_CHECKS = 1000
 
 
 class Batches:
@@ -27,6 +30,28 @@ class Batches:
         stream = np.concatenate([self._waiting, *epochs], dtype=np.int32)
         self._waiting = stream[count:]
         return stream[:count].reshape(steps, self._size)
+
+
+def in_steps(train: Train, examples: int) -> Train:
+    """The same training, with `steps` in place of any `epochs`."""
+    if train.epochs is None:
+        return train
+    steps = math.ceil(train.epochs * examples / train.batch_size)
+    if steps > MAX_STEPS:
+        raise Problem(
+            f"train.epochs is {train.epochs:g}, which makes {steps:,} steps. The limit is "
+            f"{MAX_STEPS:,}. Lower it, or raise train.batch_size."
+        )
+    return train.model_copy(update={"steps": steps, "epochs": None})
+
+
+def checks(train: Train, examples: int) -> list[int]:
+    """The steps after which the validation loss is measured: ten, or with patience one an epoch."""
+    count = MIN_CHECKS
+    if train.patience:
+        count = min(max(count, train.steps * train.batch_size // examples), MAX_CHECKS)
+    marks = np.unique(np.linspace(0, train.steps, count + 1).round().astype(int))
+    return [int(mark) for mark in marks[1:]]
 
 
 def learning_rates(train: Train) -> Array:

@@ -84,7 +84,7 @@ def check(recipes: list[Recipe], models: Files) -> None:
     with model_code.importable(models) as code:
         for settings in distinct.values():
             with code.errors_explained(settings):
-                code.import_build(settings)
+                code.import_functions(settings)
 
 
 def environment(wanted_device: str) -> dict[str, str]:

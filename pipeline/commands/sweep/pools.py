@@ -1,16 +1,23 @@
 """Where a sweep's trials are trained, while the driver scores and logs the finished ones."""
 
+import itertools
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+from pipeline import parallel
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Diverged
 from pipeline.files import Files
 from pipeline.params import Recipe
+from pipeline.training import resources
 from pipeline.training.output import TrainOutput
 from pipeline.training.worker import Worker
+
+MAX_PROCESSES = 4  # as many as a search has trials at once
+BYTES_A_PROCESS = 6 * 10**9  # for TensorFlow, and the largest data set
 
 Outcome = list[TrainOutput] | Diverged
 
@@ -40,13 +47,22 @@ class Pool:
             yield running.pop(future), outcome
 
 
+def count_processes(settings: Recipe, budget: int | None) -> int:
+    """A grid's seeds fill the cores from one process. A search trains one seed a trial."""
+    if budget is None or (settings.train.device != "cpu" and shutil.which("nvidia-smi")):
+        return 1
+    by_memory = resources.free_memory() // BYTES_A_PROCESS
+    return max(1, min(parallel.cores() // 2, by_memory, MAX_PROCESSES))
+
+
 @contextmanager
-def local(dataset: Dataset, models: Files) -> Iterator[Pool]:
-    """One process, whose seeds fill the cores."""
-    with closing(Worker(dataset, models)) as worker:
+def local(dataset: Dataset, models: Files, processes: int = 1) -> Iterator[Pool]:
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(Worker(dataset, models))) for _ in range(processes)]
+        in_turn = itertools.cycle(workers)
         yield Pool(
-            check=worker.check,
-            environments=lambda device: [worker.environment(device)],
-            submit=worker.submit,
-            count_slots=lambda: 1,
+            check=workers[0].check,
+            environments=lambda device: [workers[0].environment(device)],
+            submit=lambda recipe: next(in_turn).submit(recipe),
+            count_slots=lambda: processes,
         )

@@ -33,12 +33,18 @@ def figure_faults(result: Result) -> Iterator[str]:
 
 
 def _curve_faults(result: Result) -> Iterator[str]:
-    """A curve's last point is the finished model's, on the first validation examples."""
-    correct = result.predictions("validation").correct[:, :CURVE_EXAMPLES]
-    last_points = result.curves["validation_accuracy"][:, -1]
+    """The finished model is that of a curve's last point or, with patience, of its best."""
+    has_patience = result.provenance.params.get("train.patience")
+    correct = result.predictions("validation").correct
+    if not has_patience:
+        correct = correct[:, :CURVE_EXAMPLES]
     one_example = 1 / correct.shape[1]
-    if np.abs(last_points - correct.mean(axis=1)).max() > 1.5 * one_example:
-        yield f"{CURVES} ends at other accuracies than the predictions give."
+    for curve, accuracy in zip(result.curves, correct.mean(axis=1), strict=True):
+        losses = curve["validation_loss"]
+        points = curve[losses == losses.min()] if has_patience else curve[-1:]
+        if np.abs(points["validation_accuracy"] - accuracy).min() > 1.5 * one_example:
+            yield f"{CURVES} ends at other accuracies than the predictions give."
+            return
 
 
 def label_faults(result: Result, retrained: Result) -> Iterator[str]:
