@@ -1,11 +1,11 @@
-"""test digits redrawn as photos, forms and pages, against the originals (about 2 minutes)"""
+"""test digits redrawn as photos, forms and pages, against the originals (about 4 minutes)"""
 
 import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from benchmarks.harness import mnist, show
 from tests import redraw
@@ -13,6 +13,7 @@ from tests.sandbox import Project
 
 CHOSEN = slice(6000, 6600)  # none of those that the tests use
 RECIPES = ("softmax", "cnn", "deep")
+ONES = "ones with an upstroke"
 PAGE = (5, 6)  # lines, and digits a line
 
 
@@ -33,10 +34,32 @@ def draw(folder: Path, digits: np.ndarray) -> dict[str, int]:
     return {"photos and scans": 1} | {kind: len(digits) // len(pictures[kind]) for kind in pictures}
 
 
+def draw_ones(folder: Path) -> None:
+    """With a thin pen and a curved upstroke of any length, and half of them with a foot."""
+    folder.mkdir()
+    random = np.random.default_rng(2)
+    for number in range(200):
+        top, bottom = np.array([160 + random.uniform(-15, 45), 50]), np.array([160, 250])
+        reach = random.uniform(0.3, 0.8) * np.array([-random.uniform(100, 190), 200])
+        start = top + reach
+        bend = (top + start) / 2 + random.uniform(0, 15)
+        along = np.linspace(0, 1, 20)[:, None]
+        upstroke = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * top
+        ink = Image.new("L", (300, 300))
+        pen, width = ImageDraw.Draw(ink), int(random.integers(3, 9))
+        pen.line([*map(tuple, upstroke), tuple(bottom)], 255, width, "curve")
+        if number % 2:
+            half = random.uniform(35, 70)
+            pen.line([(160 - half, 252), (160 + half, 248)], 255, width)
+        photo = redraw.photograph(np.asarray(ink) / 255, 0, random)
+        Image.fromarray(photo).save(folder / f"{number}.jpg")
+
+
 def main(scratch: Path) -> None:
     project, data = Project.create(scratch), mnist()
     digits, labels = data.pictures("test")[CHOSEN], data.labels["test"][CHOSEN]
     kinds = draw(scratch / "pictures", digits)
+    draw_ones(scratch / "pictures" / ONES)
     rows = {"originals": ["originals", ""]} | {kind: [kind] for kind in kinds}
     for recipe in RECIPES:
         project.digitlab("use", recipe)
@@ -54,4 +77,7 @@ def main(scratch: Path) -> None:
                     right += list(answers == labels.reshape(-1, count)[int(Path(file).stem)])
             rows[kind][1:2] = [f"{len(counted)} of {len(digits) // count}"]
             rows[kind].append(f"{np.mean(right):.1%}")
+        done = project.digitlab("predict", f"pictures/{ONES}", "--format", "csv")
+        answers = pd.read_csv(io.StringIO(done.stdout))["label"]
+        rows.setdefault(ONES, [ONES, ""]).append(f"{np.mean(answers == 1):.1%}")
     show(["Pictures", "With the right count of digits", *RECIPES], list(rows.values()))

@@ -1,10 +1,11 @@
 """Work that is kept from run to run, on this machine. Deleting it costs only time."""
 
+import logging
 import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from pipeline import project
 from pipeline.errors import Problem
 
 DEFAULT_LIMIT_GB = 10
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder(base: Path) -> Path:
@@ -52,10 +55,16 @@ def opened(wanted: bool = True) -> Iterator[Cache]:
         yield Cache()
         return
 
+    folder = cache_folder(project.home(project.try_find_root() or Path.cwd())) / "work"
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the user's data
+    if not os.access(folder, os.W_OK):
+        log.info(f"Nothing is cached, as {folder} cannot be written. DIGITLAB_CACHE can move it.")
+        yield Cache()
+        return
+
     import diskcache
 
-    folder = cache_folder(project.home(project.try_find_root() or Path.cwd())) / "work"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the user's data
     try:
         # SQLite's default here, a write-ahead log, writes everything twice and fails on NFS.
         options = {"size_limit": limit, "cull_limit": 0, "sqlite_journal_mode": "truncate"}

@@ -58,9 +58,24 @@ def test_a_server_that_restarts_mid_run_ends_with_one_run(clone, tmp_path):
     assert host.finished() == ["0.1"]
 
 
-def test_a_database_password_stays_hidden(clone):
-    clone.env["MLFLOW_TRACKING_URI"] = f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/runs"
-    assert "hunter" not in clone.refuses("log")
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "postgresql://ann:hunter2@127.0.0.1:{}/runs",
+        "postgresql://127.0.0.1:{}/runs?user=ann&password=hunter2",
+        "postgresql://ann:my hunter2@127.0.0.1:{}/runs",
+        "mssql+pyodbc:///?odbc_connect=SERVER%3D127.0.0.1,{}%3BPWD%3Dhunter2",
+        "postgre://ann:my hunter2@127.0.0.1:{}/runs",
+        "ann:hunter2@127.0.0.1:{}",
+        "http://ann:my hunter/2@127.0.0.1:{}",
+        "http://127.0.0.1:{}/?password=my+hunter%402",
+    ],
+)
+def test_a_password_stays_hidden(clone, uri):
+    port = free_port()
+    clone.env["MLFLOW_TRACKING_URI"] = uri.format(port)
+    error = clone.refuses("log")
+    assert "hunter" not in error and str(port) in error
 
 
 FILL = """

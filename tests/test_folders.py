@@ -137,10 +137,11 @@ def test_what_is_skipped_is_said(tmp_path, flat_digest):
     for pattern in ("test/{}.png", "samples/{}.png", "train/cover{}.png"):
         forms.save(tmp_path, pattern, forms.noise(1))
     forms.put(tmp_path / "train/cat/scan.dcm", b"")
+    forms.put(tmp_path / "classes.csv", b"id,name\n0,cat\n1,dog\n")
     imported = forms.read(tmp_path)
     assert imported.dataset.info.digest == flat_digest
     assert imported.skipped == {
-        "not part of the data": ["train/cat/scan.dcm"],
+        "not part of the data": ["classes.csv", "train/cat/scan.dcm"],
         "in no split's folder": ["samples/0.png"],
         "in no class folder": ["train/cover0.png"],
         "no labels, so the test split is drawn from train": ["test/0.png"],

@@ -227,3 +227,11 @@ def test_shards_are_all_needed_and_versions_are_not_shards(tmp_path):
         forms.put(tmp_path / f"csv/train_v{version}.csv", CLEAN.encode())
     with pytest.raises(Problem, match="train_v1.csv and train_v2.csv both look like"):
         forms.prepare(tmp_path / "csv")
+
+
+def test_a_number_before_a_splits_name_makes_no_shard(tmp_path):
+    forms.as_csv(tmp_path, "train", X[:30], Y[:30])
+    forms.as_csv(tmp_path, "test", X[30:], Y[30:])
+    for split in ("train", "test"):
+        (tmp_path / f"mnist_{split}.csv").rename(tmp_path / f"2024-{split}.csv")
+    assert forms.prepare(tmp_path).info.splits["test"].count == 10

@@ -1,5 +1,6 @@
 """Epochs, patience, augmentation, and the cache of finished seeds."""
 
+import os
 import re
 import signal
 import sqlite3
@@ -9,6 +10,7 @@ import threading
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -170,6 +172,13 @@ def test_anything_that_could_change_a_bit_misses_the_cache(dataset, own_cache, t
     ]:
         assert not train(data, code, wanted)[0].is_from_cache
     assert train(dataset, models, recipe("own", device="auto", seeds=2))[0].is_from_cache
+
+
+def test_it_trains_where_no_cache_can_be_written(dataset, own_cache, caplog):
+    (own_cache / "file").touch()
+    with mock.patch.dict(os.environ, DIGITLAB_CACHE=str(own_cache / "file/cache")):
+        assert train(dataset, SHIPPED, recipe())[0].model
+    assert "Nothing is cached" in caplog.text
 
 
 def test_a_damaged_entry_is_trained_again(dataset, own_cache):

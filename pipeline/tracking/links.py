@@ -26,7 +26,7 @@ def comparison_page(experiment_ids: list[str], run_ids: list[str]) -> str:
 def address(uri: str, page: str, port: int = USUAL_PORT) -> str:
     """The page on the tracking server or, without one, on `digitlab ui`."""
     if local.is_server(uri):
-        return uri.rstrip("/") + page
+        return uri.partition("?")[0].rstrip("/") + page
     return f"http://{HOST}:{port}{page}"
 
 

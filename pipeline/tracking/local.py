@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.errors import Problem
 from pipeline.params import Tracking
+from pipeline.tracking import secrets
 
 SQLITE = "sqlite:///"
 FOLDER_TAG = "digitlab.folder"
@@ -28,8 +29,9 @@ def locate(home: Path, settings: Tracking) -> str:
     has_scheme = "://" in uri or uri.startswith("databricks")
     if uri.startswith("file:") or not has_scheme:
         raise Problem(
-            f"The tracking URI {uri} names neither a server nor a database. Set tracking.uri or "
-            "MLFLOW_TRACKING_URI to http://HOST:PORT or sqlite:///FILE.db, or leave both unset."
+            f"The tracking URI {secrets.hidden(uri, uri)} names neither a server nor a database. "
+            "Set tracking.uri or MLFLOW_TRACKING_URI to http://HOST:PORT or sqlite:///FILE.db, "
+            "or leave both unset."
         )
     path = database(uri)
     return f"{SQLITE}{(home / path).resolve()}" if path else uri

@@ -22,7 +22,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from pipeline.errors import Problem
 from pipeline.params import Tracking
-from pipeline.tracking import links, local
+from pipeline.tracking import links, local, secrets
 
 RUNS_A_PAGE = 1000
 
@@ -86,7 +86,8 @@ class Store:
 def opened(home: Path, settings: Tracking) -> Iterator[Store]:
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # failures reach us as exceptions
-    uri = _without_password(local.locate(home, settings))
+    given_uri = local.locate(home, settings)
+    uri = _without_password(given_uri)
     database = local.database(uri)
     lock_path = f"{database}.lock" if database else home / "mlruns" / "lock"
     lock = FileLock(lock_path, is_singleton=True)
@@ -99,9 +100,10 @@ def opened(home: Path, settings: Tracking) -> Iterator[Store]:
         mlflow.set_tracking_uri(uri)
         yield Store(uri, settings.experiment, mlflow.MlflowClient(uri, uri), lock)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException) as error:
-        raise Problem(_explain(uri, error)) from error
+        raise Problem(_explain(uri, secrets.hidden(str(error), given_uri))) from error
     except ModuleNotFoundError as error:  # a database's driver, or an artifact store's client
-        raise Problem(f"MLflow at {uri} needs {error.name}. Install it with pip.") from error
+        where = secrets.hidden(uri, uri)
+        raise Problem(f"MLflow at {where} needs {error.name}. Install it with pip.") from error
 
 
 def _create(database: Path) -> None:
@@ -125,8 +127,8 @@ def _without_password(uri: str) -> str:
     return f"{scheme}://{address}"
 
 
-def _explain(uri: str, error: Exception) -> str:
-    cause = " ".join(str(error).split("\n[SQL")[0].split())
+def _explain(uri: str, message: str) -> str:
+    cause = " ".join(message.split("\n[SQL")[0].split())
     remedy = "Check tracking.uri and MLFLOW_TRACKING_URI"
     if local.is_server(uri):
         remedy = "Check that the server is up and takes your credentials"
@@ -137,6 +139,6 @@ def _explain(uri: str, error: Exception) -> str:
     elif re.search("malformed|not a database", cause):
         remedy = "Move that file aside: `digitlab log REF...` rebuilds runs from Git"
     return (
-        f"MLflow at {uri} failed: {cause[:300]}.\n"
+        f"MLflow at {secrets.hidden(uri, uri)} failed: {cause[:300]}.\n"
         f"{remedy}, then run the command again. Results in the workspace are kept."
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.data import labels
 from pipeline.data.examples import Examples, Reading
-from pipeline.data.formats import class_maps, columns, delimited, parquet, rows
+from pipeline.data.formats import class_maps, columns, delimited, parquet, picture_folders, rows
 from pipeline.data.formats.columns import Layout
 from pipeline.data.formats.frames import Frames
 from pipeline.data.names import split_named
@@ -16,7 +16,8 @@ from pipeline.data.source_files import SourceFiles
 from pipeline.errors import Problem, listing
 from pipeline.files import Array
 
-SHARD = re.compile(r"\d+-of-(\d+)[^/]*$|(?:^|/)(?:part[-._])?\d+(?:[-.][^/]*)?$")
+# train-00000-of-00004.parquet, train/part-0-1a2b.parquet or train/0000.parquet
+SHARD = re.compile(r"(?:\d+-of-(\d+)|(?:^|/)(?:part[-._])?\d+)(?:-[-\da-f]+)?\.[\w.]+$")
 HIDDEN_LABEL = "-1"  # Hugging Face's, for a test split whose labels are not published
 
 
@@ -35,6 +36,7 @@ def sort_out(
 ) -> tuple[list[str], list[str]]:
     """The tables that hold images, and those that give labels to files. The rest are notes."""
     stems = stems_of(pictures)
+    pictures_lack_labels = pictures and not picture_folders.could_have_labels(pictures)
     with_images, with_file_names = [], []
     for name in names:
         try:
@@ -42,7 +44,8 @@ def sort_out(
                 layout = columns.find(table, label_column, stems)
         except Problem:
             # It may be the data, and damaged. Reading it will say how.
-            if split_named(name) or re.search("label|class", name.lower()):
+            may_be_labels = pictures_lack_labels and re.search("label|class", name.lower())
+            if split_named(name) or may_be_labels:
                 with_images.append(name)
             continue
         if layout.kind == "file names":
