@@ -22,6 +22,7 @@ INDEX_NAME = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|
 FILE_NAME = r"(image|img|file|photo|picture)?[ _]?(s|id|name|path|code)?"
 NUMBER_LIST = re.compile(r"[\s\[]*(-?[\d.]+([eE][-+]?\d+)?[\s,\[\]]+){3}")
 MOSTLY = 0.8
+MANY_ROWS = 20
 NARROW = 16  # a table with more columns is first taken for pixels
 
 Kind = Literal["pixels", "lists", "pictures", "file names"]
@@ -141,7 +142,9 @@ def _lists_stems(table: Frames, column: int, stems: Collection[str]) -> bool:
     if not stems or not _names_files(table.column_name(column)):
         return False
     cells = [str(cell).strip().rpartition("/")[2] for cell in table.cells(column)]
-    return 2 * sum(cell in stems for cell in cells) > len(cells)
+    matches = sum(cell in stems for cell in cells)
+    # A short list of numbered classes can match numbered files too.
+    return 2 * matches > max(len(cells), min(len(stems) // 2, MANY_ROWS))
 
 
 def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list[int]) -> Layout:
