@@ -1,7 +1,6 @@
 """edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 4 minutes)"""
 
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
@@ -46,7 +45,7 @@ def main(scratch: Path) -> None:
                 set_rate(project, rate)
                 costs[name].append(measure(project, "dvc", "repro"))
             costs[WATCH].append(save_to_verdict(watched, watch, rate + 0.01))
-        watch.send_signal(signal.SIGINT)
+        watch.terminate()
     times = {name: [cost.seconds for cost in costs[name]] for name in costs}
     peers = [median(times[name]) for name in times if "baseline" in name]
     rows = [

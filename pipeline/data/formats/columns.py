@@ -22,7 +22,6 @@ INDEX_NAME = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|
 FILE_NAME = r"(image|img|file|photo|picture)?[ _]?(s|id|name|path|code)?"
 NUMBER_LIST = re.compile(r"[\s\[]*(-?[\d.]+([eE][-+]?\d+)?[\s,\[\]]+){3}")
 MOSTLY = 0.8
-MANY_ROWS = 20
 NARROW = 16  # a table with more columns is first taken for pixels
 
 Kind = Literal["pixels", "lists", "pictures", "file names"]
@@ -139,12 +138,12 @@ def _is_list_of_pixels(cell: Any) -> bool:
 
 def _lists_stems(table: Frames, column: int, stems: Collection[str]) -> bool:
     """As Kaggle's `id` does, which leaves out each file's ending."""
-    if not stems or not _names_files(table.column_name(column)):
+    # The numbers in a list of classes can match numbered files too.
+    is_of_classes = re.fullmatch(r"class(es|[-_ ]?(names|dict|map))", table.path.stem.lower())
+    if not stems or is_of_classes or not _names_files(table.column_name(column)):
         return False
     cells = [str(cell).strip().rpartition("/")[2] for cell in table.cells(column)]
-    matches = sum(cell in stems for cell in cells)
-    # A short list of numbered classes can match numbered files too.
-    return 2 * matches > max(len(cells), min(len(stems) // 2, MANY_ROWS))
+    return 2 * sum(cell in stems for cell in cells) > len(cells)
 
 
 def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list[int]) -> Layout:
