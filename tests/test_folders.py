@@ -186,12 +186,10 @@ def test_links_are_followed_unless_they_loop(tmp_path, flat_digest):
         forms.prepare(tmp_path / "data")
 
 
-def test_a_latin_1_name(tmp_path, flat_digest):
-    latin = os.fsdecode("café".encode("latin-1"))
-    dataset = forms.prepare(write(tmp_path, f"{{name}}/{latin}{{{{}}}}.png"))
-    assert dataset.info.digest == flat_digest and "/caf\\xe9" in dataset.source("test", 0)
-    (tmp_path / "cat").rename(tmp_path / latin)
-    with pytest.raises(Problem, match=r"caf\\xe9 is not UTF-8 text.*Rename it"):
+@pytest.mark.parametrize("pattern", ["{name}/LATIN{{}}.png", "LATIN{name}/{{}}.png"])
+def test_a_latin_1_name_is_refused(tmp_path, pattern):
+    write(tmp_path, pattern.replace("LATIN", os.fsdecode("café".encode("latin-1"))))
+    with pytest.raises(Problem, match=r"caf\\xe9.* is not UTF-8 text. Rename it"):
         forms.prepare(tmp_path)
 
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from pipeline import parallel, params
-from pipeline.data import pictures, preparing
+from pipeline.data import pictures, preparing, sources
 from pipeline.data.examples import Picture
 from pipeline.errors import Problem
 from tests import forms, redraw
@@ -196,6 +196,23 @@ def test_only_new_pictures_are_decoded(tmp_path, own_cache, decoded, monkeypatch
     monkeypatch.setenv("DIGITLAB_CACHE_GB", "0")
     assert forms.prepare(tmp_path).info == from_cache.info
     assert len(set(decoded)) == 121
+
+
+def test_a_picture_that_is_saved_while_it_is_read_is_not_cached(tmp_path, own_cache, monkeypatch):
+    path, prepare_all = discs(tmp_path) / "red/0.png", sources.prepare_all
+    original = path.read_bytes()
+
+    def save_and_prepare(*arguments):
+        path.write_bytes(forms.png(redraw.disc("green", 99)))
+        return prepare_all(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(Problem, match="0.png was saved while"):
+        patch.setattr(sources, "prepare_all", save_and_prepare)
+        forms.prepare(tmp_path)
+    path.write_bytes(original)
+    digest = forms.prepare(tmp_path).info.digest
+    monkeypatch.setenv("DIGITLAB_CACHE_GB", "0")
+    assert forms.prepare(tmp_path).info.digest == digest
 
 
 def test_the_cache_keeps_to_its_limit_and_can_be_deleted(tmp_path, own_cache, monkeypatch):

@@ -11,13 +11,16 @@ import pytest
 
 from pipeline import files, params
 from pipeline.errors import Damaged, Problem
+from pipeline.results import comparison
 from pipeline.results.result import FORMAT, Result
+from pipeline.results.snapshot import Snapshot
 from pipeline.training import export
 from tests import forms
 from tests.conftest import need
 from tests.sandbox import PARTS, REPOSITORY, Project, blobs
 
 FORMAT_1 = "04b04b7"
+BEFORE_NAMES = "6998024"
 FIXTURE = REPOSITORY / "tests" / "fixtures" / "format-1"
 
 CUSTOM_NETWORK = """
@@ -51,6 +54,16 @@ def test_a_format_1_model_and_its_parameters_open():
     assert result.owns(model)
     assert (predicted == labels).mean() == pytest.approx(result.metrics["test_accuracy"], abs=1e-6)
     assert result.provenance.params.items() <= params.load(FIXTURE).flat().items()
+
+
+def test_a_format_2_result_from_before_names_keeps_its_run_and_compares():
+    snapshot = Snapshot(REPOSITORY, BEFORE_NAMES)
+    need(snapshot.read("results"), f"this checkout lacks commit {BEFORE_NAMES}")
+    old, new = snapshot.read_result("then"), Snapshot(REPOSITORY).read_result("now")
+    assert (old.format, old.lists_examples, old.name) == (2, False, "softmax-lr0.5-b100-8e42e1")
+    assert old.provenance.data.preparation == new.provenance.data.preparation
+    compared = comparison.of_results(("then", "now"), (old, new), "accuracy")
+    assert compared.sources == new.sources("test")
 
 
 def test_a_newer_format_and_a_damaged_file_are_refused():

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from pipeline.commands.references import Reference
 from pipeline.commands.saves import Saves
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
-from pipeline.errors import Problem
+from pipeline.errors import Problem, UnusableResult
 from pipeline.files import Files
 from pipeline.params import Params
 from pipeline.report import figures
@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 def watch(root: Path, base_name: str) -> Iterator[Round]:
     """One Round for the project as it is, and then one after each save. It never ends."""
     project.require_own_code(root, "watch")
-    references.resolve(root, base_name)  # a name that means nothing is refused at once
+    with suppress(UnusableResult):  # a commit can mend that, but not a name that means nothing
+        references.resolve(root, base_name)
     with closing(Saves(root)) as saves, closing(Watcher(root, base_name, saves)) as watcher:
         log.info("Watching params.yaml, models/ and the data. Ctrl-C stops.")
         startup.load_tensorflow(1)

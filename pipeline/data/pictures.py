@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from pipeline import files
 from pipeline.data.examples import Picture
 from pipeline.errors import Problem
 from pipeline.files import Array
@@ -42,6 +43,9 @@ def decode(picture: Picture, white: int = 0, min_side: int = DECODED_SIDE) -> De
         with open(picture.path, "rb") as file:
             file.seek(picture.offset)
             content = file.read(picture.length)
+        if picture.digest and picture.digest != files.sha256(content):
+            # The cache would keep these pixels under the old content's digest.
+            raise Unusable("was saved while it was being read")
         with Image.open(io.BytesIO(content)) as image:
             image.draft(None, (min_side, min_side))
             ImageOps.exif_transpose(image, in_place=True)

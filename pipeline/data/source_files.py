@@ -11,7 +11,7 @@ from pipeline import files
 from pipeline.data import archives
 from pipeline.data.examples import Picture
 from pipeline.data.formats import unsupported
-from pipeline.errors import Problem
+from pipeline.errors import Problem, listing
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,16 @@ class SourceFiles:
     digest: str  # of what the user named
     scratch: Path  # lasts until the pictures have been decoded
     skipped: dict[str, list[str]] = field(default_factory=dict)  # names, by the reason
+
+    def __post_init__(self) -> None:
+        """DVC fails on such a name too, but does not say which it is."""
+        parts = {part for name in self.digests if not name.isascii() for part in name.split("/")}
+        spelt = {os.fsencode(part).decode(errors="backslashreplace"): part for part in parts}
+        not_text = sorted(text for text, part in spelt.items() if text != part)
+        if not_text:
+            raise Problem(
+                f"{self.path}: the name {listing(not_text)} is not UTF-8 text. Rename it."
+            )
 
     @property
     def names(self) -> list[str]:
@@ -64,8 +74,7 @@ def unpacked(archive: Path) -> Iterator[Path]:
 
 
 def printable(name: str) -> str:
-    """A file's name as one line of UTF-8 that no spreadsheet takes for a formula."""
+    """A file's name as one line that no spreadsheet takes for a formula."""
     if not name.isprintable():
-        text = os.fsencode(name).decode(errors="backslashreplace")
-        name = "".join(repr(char)[1:-1] if char < " " else char for char in text)
+        name = "".join(repr(char)[1:-1] if char < " " else char for char in name)
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

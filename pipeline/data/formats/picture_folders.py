@@ -7,8 +7,8 @@ import numpy as np
 from pipeline.data import labels
 from pipeline.data.examples import Examples, Reading, as_names
 from pipeline.data.formats import file_names, folder_layout, unsupported
-from pipeline.data.source_files import SourceFiles, printable
-from pipeline.errors import Problem, listing
+from pipeline.data.source_files import SourceFiles
+from pipeline.errors import Problem
 
 
 def could_have_labels(names: list[str]) -> bool:
@@ -17,9 +17,7 @@ def could_have_labels(names: list[str]) -> bool:
 
 
 def read(source: SourceFiles, names: list[str]) -> Reading:
-    where = str(source.path)
-    places = folder_layout.find(where, names)
-    _refuse_undecodable(where, [place.label for place in places.values() if place.label])
+    places = folder_layout.find(str(source.path), names)
 
     by_split: dict[str, dict[str, str | None]] = {"train": {}}
     for name in names:
@@ -65,18 +63,8 @@ def _labelled_by_name(
     if found is None:
         return None
     values = file_names.require_labels(where, names, found, is_training=not classes)
-    _refuse_undecodable(where, values)
     tidy_labels = labels.tidy(where, np.array(values), as_names(names))
     return Examples(where, split, source.pictures(names), tidy_labels, as_names(names))
-
-
-def _refuse_undecodable(where: str, classes: list[str]) -> None:
-    bad = [name for name in set(classes) if name.encode(errors="ignore").decode() != name]
-    if bad:
-        raise Problem(
-            f"{where}: the name {listing(sorted(map(printable, bad)))} is not UTF-8 text, so it "
-            "cannot name a class. Rename it."
-        )
 
 
 def _no_labels(source: SourceFiles, names: list[str]) -> Problem:
