@@ -213,7 +213,7 @@ LISTINGS = {
     "no header": LISTING.to_csv(index=False, header=False),
     "semicolons and a title": "Pets; March\n\n" + LISTING.to_csv(index=False, sep=";"),
     "other names": LISTING.set_axis(["Photo", "Animal"], axis=1).to_csv(index=False),
-    "more columns": LISTING.assign(width=6, by="Ann").to_csv(index=False),
+    "more columns": LISTING.assign(width=6, by="Ann", crop="[0, 0, 5, 5]").to_csv(index=False),
     "paths": with_paths("./images/"),
     "paths on Windows": with_paths("C:\\Users\\ann\\pets\\images\\"),
     "no endings": LISTING.to_csv(index=False).replace(".png", ""),

@@ -78,7 +78,7 @@ def test_use_softmax_brings_the_default_back_byte_for_byte(folder, name, newline
 
 
 def test_an_unknown_recipe_lists_the_others(folder):
-    with pytest.raises(Problem, match="cnn, expert, softmax"):
+    with pytest.raises(Problem, match="cnn, deep, expert, softmax, transfer"):
         use.use(folder, "../params")
 
 
@@ -125,5 +125,5 @@ def test_a_recipe_drops_the_arguments_of_the_model_that_it_replaces(folder):
 def test_a_wrong_model_name_is_refused_before_tensorflow_loads(project):
     project.set(model__name="../mlp")
     done = project.run(sys.executable, "-X", "importtime", "-m", "pipeline.stages.train", status=2)
-    assert "Add that file, or choose from: cnn, expert, softmax." in done.stderr
+    assert "Add that file, or choose from: cnn, deep, expert, softmax, transfer." in done.stderr
     assert "tensorflow" not in done.stderr

@@ -1,7 +1,6 @@
 """Words that the stages and the reports share."""
 
 from pipeline.data.dataset import Preparation
-from pipeline.verdict.predictions import Metric, Predictions
 
 
 def describe_preparation(preparation: Preparation) -> str:
@@ -14,11 +13,9 @@ def describe_preparation(preparation: Preparation) -> str:
     return text
 
 
-def no_better_than_guessing(predictions: Predictions, metric: Metric) -> str | None:
-    """The end of a sentence about a side that has learned nothing of use."""
-    mean, guessing = predictions.scores(metric).mean(), predictions.guessing_score(metric)
-    if round(mean, 9) > round(guessing, 9):
+def no_better_than_guessing(score: float, guessing: float) -> str | None:
+    """The end of a sentence about a model that has learned nothing of use."""
+    if round(score, 9) > round(guessing, 9):
         return None
-    return (
-        f"is no better than always guessing the commonest class: {mean:.2%} against {guessing:.2%}"
-    )
+    scores = f"{score:.2%} against {guessing:.2%}"
+    return f"is no better than always guessing the commonest class: {scores}"

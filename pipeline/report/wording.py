@@ -110,7 +110,8 @@ def _guessers(comparison: Comparison, escape: Escape) -> list[str]:
     judgement = comparison.judgement
     lines = []
     for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
-        if fault := no_better_than_guessing(side, judgement.metric):
+        score = float(side.scores(judgement.metric).mean())
+        if fault := no_better_than_guessing(score, side.guessing_score(judgement.metric)):
             lines.append(f"The model of {escape(name)} {fault}.")
     return lines
 

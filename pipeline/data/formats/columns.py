@@ -116,6 +116,8 @@ def _find_image_column(
         elif is_picture(str(cells[0]).strip()) or _lists_stems(table, column, stems):
             by_kind["file names"].append(column)
 
+    if stems and by_kind["file names"]:  # then a list is some note on the picture, such as a box
+        del by_kind["lists"]
     for kind, matches in by_kind.items():
         named = [column for column in matches if _names_files(table.column_name(column))]
         if kind == "file names":  # a name and a path say the same, and the path says it better
