@@ -1,4 +1,4 @@
-"""read 60,000 small JPEGs and 5,000 phone photos, beside Keras (about 10 minutes, 13 GB of disk)"""
+"""read 60,000 small JPEGs and 5,000 phone photos, beside Keras (about 5 minutes, 11 GB of disk)"""
 
 import io
 import shutil
