@@ -1,4 +1,4 @@
-# The most accurate digit model, and the best reader of other people's handwriting.
+# The most accurate digit model. It also learns ones with upstrokes and feet.
 model:
   name: deep
 train:
