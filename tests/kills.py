@@ -36,6 +36,8 @@ def kill_and_recover(project, where, random, rate):
         time.sleep(random.uniform(0, SPANS[where]))
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+    if not (project.root / "dvc.lock").stat().st_size:  # DVC rewrites it in place: see the docs
+        project.run("git", "checkout", "dvc.lock")
     project.run(*command) if where == "sweep" else project.repro()
     assert project.finished() == sorted(before + rates)
     return process.returncode == -signal.SIGKILL

@@ -16,6 +16,16 @@ def test_the_run_after_a_kill_succeeds(project, where):
     assert "0.25" in project.finished()
 
 
+def test_a_lock_file_that_a_kill_emptied_comes_back_from_git(project):
+    project.set(train__learning_rate=0.25)
+    project.repro("train")
+    (project.root / "dvc.lock").write_bytes(b"")
+    assert "dvc.lock" in project.repro(status=None).stderr
+    project.run("git", "checkout", "dvc.lock")
+    project.repro()
+    assert "0.25" in project.finished()
+
+
 def test_four_processes_log_at_once_with_the_ui_open(clone):
     port = free_port()
     with serving(clone, port, "digitlab", "ui", "--no-browser", "--port", port):
