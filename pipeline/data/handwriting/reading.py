@@ -16,20 +16,24 @@ Size = tuple[int, int]
 
 def as_one_character(grey: Array, size: Size) -> Array | None:
     """uint8, of this size. None if there is no ink."""
-    grey = without_desk(grey)
-    ink = find_ink(grey, WORKING_SIDE)
+    sheet = without_desk(grey)
+    return _whole(sheet, find_ink(sheet, WORKING_SIDE), size)
+
+
+def _whole(sheet: Array, ink: Array | None, size: Size) -> Array | None:
+    """`ink` is the sheet's, at the working size."""
     if ink is None:
         return None
     ink = _without_specks(ink)
 
     inked = np.argwhere(ink)
     ink_size = np.ptp(inked, axis=0).max() + 4
-    shrunk_by = max(grey.shape) / max(ink.shape)
+    shrunk_by = max(sheet.shape) / max(ink.shape)
     if shrunk_by > 1 and ink_size < WORKING_SIDE / 5:
         # Small on a large page: look again, closely, before the detail is shrunk away.
         top, left = np.maximum(0, (inked.min(axis=0) - ink_size / 2) * shrunk_by).astype(int)
         bottom, right = ((inked.max(axis=0) + ink_size / 2) * shrunk_by).astype(int)
-        closer = as_one_character(grey[top:bottom, left:right], size)
+        closer = as_one_character(sheet[top:bottom, left:right], size)
         if closer is not None:
             return closer
     return _like_mnist(ink, size)
@@ -38,17 +42,17 @@ def as_one_character(grey: Array, size: Size) -> Array | None:
 def each_character(grey: Array, size: Size) -> list[Array]:
     """In reading order. One character alone comes out just as `as_one_character` gives it."""
     sheet = without_desk(grey)
-    inks = _split(sheet, WORKING_SIDE)
+    all_ink = find_ink(sheet, WORKING_SIDE)
+    inks = _split(all_ink)
     is_plainly_one = len(inks) == 1 and inks[0].shape[1] < 1.2 * inks[0].shape[0]
     if not is_plainly_one and max(sheet.shape) > WORKING_SIDE:
-        inks = _split(sheet, PAGE_SIDE) or inks
-    if len(inks) <= 1 and (whole := as_one_character(grey, size)) is not None:
+        inks = _split(find_ink(sheet, PAGE_SIDE)) or inks
+    if len(inks) <= 1 and (whole := _whole(sheet, all_ink, size)) is not None:
         return [whole]
     return [_like_mnist(ink, size) for ink in inks]
 
 
-def _split(grey: Array, max_side: int) -> list[Array]:
-    ink = find_ink(grey, max_side)
+def _split(ink: Array | None) -> list[Array]:
     return [] if ink is None else characters.split(ink)
 
 
