@@ -13,6 +13,7 @@ LONG = [
     "pictures",
     "photos",
     "search",
+    "serve",
     "verdicts",
     "verify",
     "handwriting",

@@ -29,12 +29,12 @@ class UnusableBase(UnusableResult):
     """The unusable result is the base of a comparison, and the candidate is fine."""
 
 
-def listing(items: Sequence[str], separator: str = ", ", limit: int = 5) -> str:
-    """For a message: the first few items, and how many more there are."""
-    text = separator.join(items[:limit])
-    if len(items) > limit:
-        text += f" and {len(items) - limit:,} more"
-    return text
+def listing(items: Sequence[str], separator: str = ", ", limit: int = 5, total: int = 0) -> str:
+    """For a message: the first few items, and how many more there are, of `total` if given."""
+    listed = items[:limit]
+    rest = max(total, len(items)) - len(listed)
+    text = separator.join(listed)
+    return f"{text} and {rest:,} more" if rest else text
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -13,6 +13,7 @@ PACKAGE_LOCK = "digitlab.lock"
 DATASET = "outputs/dataset"
 MODEL = "outputs/model"
 SEEDS = "outputs/seeds"
+TIMES = "outputs/times.json"  # not an output of DVC's, since it differs from run to run
 RESULTS = "results"
 
 TRAINING_STAGES = ("download", "train", "evaluate")

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import psutil
 import pytest
 import requests
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from pipeline import cache, params
 from pipeline.data import manifest, sources
@@ -17,6 +19,16 @@ from pipeline.training import startup
 from tests import forms
 from tests.sandbox import REPOSITORY, Project, blobs
 
+LAPTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 390, "height": 844}
+QUIET_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+expect.set_options(timeout=30_000)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs pass on "ignore"
@@ -69,6 +81,33 @@ def serving(project, port, *command, **options):
                 for child in psutil.Process(process.pid).children(recursive=True):
                     child.kill()
             process.kill()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    need(path, "Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET_BROWSER)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Each page is in a browser that has never seen the site. A script's error fails the test."""
+    errors, pages = [], []
+
+    def open_page(address, screen=LAPTOP, **options):
+        page = browser.new_page(viewport=screen, **options)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not errors
 
 
 def tracking_server(folder, port):

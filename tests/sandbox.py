@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline import params
 from pipeline.commands import use
 
 REPOSITORY = Path(__file__).parent.parent
@@ -125,6 +126,9 @@ class Project:
     def set(self, **values):
         use.set_values(self.root, {key.replace("__", "."): value for key, value in values.items()})
 
+    def params(self):
+        return params.load(self.root)
+
     def commit(self):
         self.run("git", "add", "--all")
         self.run("git", "commit", "--quiet", "--message", "Change")
@@ -146,7 +150,7 @@ class Project:
         return json.loads((self.root / name).read_text())
 
     def sql(self, query, *values):
-        with closing(sqlite3.connect(self.root / "mlflow.db")) as connection:
+        with closing(sqlite3.connect(self.root / "mlflow.db")) as connection, connection:
             return connection.execute(query, values).fetchall()
 
     def runs(self):

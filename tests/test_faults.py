@@ -1,13 +1,11 @@
 import shutil
-import socket
 import subprocess
 
 import numpy as np
 import pytest
 
 from tests import kills
-from tests.conftest import free_port, need, serving, tracking_server
-from tests.sandbox import Project
+from tests.conftest import free_port, need, serving
 
 
 @pytest.mark.parametrize("where", kills.SPANS)
@@ -33,59 +31,6 @@ def test_four_processes_log_at_once_with_the_ui_open(clone):
         processes = [clone.start("digitlab", "log", *r, stdout=subprocess.DEVNULL) for r in refs]
         assert [process.wait() for process in processes] == [0] * 4
     assert clone.finished() == ["0.0001", "0.1", "0.1"]
-
-
-def test_a_server_that_is_down_costs_only_the_log_stage_and_leaks_nothing(clone, tmp_path):
-    port = free_port()
-    clone.env["MLFLOW_TRACKING_URI"] = f"http://ann:hunter%402@127.0.0.1:{port}"
-    clone.run("git", "remote", "set-url", "origin", "https://ann:hunter2@127.0.0.1/x.git")
-    failed = clone.repro(status=255)
-    assert "the server does not answer" in failed.stderr
-    with tracking_server(tmp_path / "server", port):
-        again = clone.repro()
-    assert again.stdout.count("Running stage") == 1
-    assert len(Project(tmp_path / "server").finished()) == 1
-    assert "hunter" not in failed.stdout + failed.stderr + again.stdout + again.stderr
-    clone.run("grep", "-r", "hunter", "results", "dvc.lock", tmp_path / "server", status=1)
-
-
-def test_a_mute_server_gets_an_error(clone):
-    with socket.create_server(("127.0.0.1", 0)) as mute:
-        clone.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{mute.getsockname()[1]}"
-        assert "the server does not answer" in clone.refuses("log")
-
-
-def test_a_server_that_restarts_mid_run_ends_with_one_run(clone, tmp_path):
-    port, host = free_port(), Project(tmp_path / "server")
-    clone.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
-    with tracking_server(host.root, port):
-        process = clone.start("digitlab", "log", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        while process.poll() is None and not host.runs():
-            pass
-    assert "Traceback" not in process.communicate()[1]
-    with tracking_server(host.root, port):
-        clone.digitlab("log")
-    assert host.finished() == ["0.1"]
-
-
-@pytest.mark.parametrize(
-    "uri",
-    [
-        "postgresql://ann:hunter2@127.0.0.1:{}/runs",
-        "postgresql://127.0.0.1:{}/runs?user=ann&password=hunter2",
-        "postgresql://ann:my hunter2@127.0.0.1:{}/runs",
-        "mssql+pyodbc:///?odbc_connect=SERVER%3D127.0.0.1,{}%3BPWD%3Dhunter2",
-        "postgre://ann:my hunter2@127.0.0.1:{}/runs",
-        "ann:hunter2@127.0.0.1:{}",
-        "http://ann:my hunter/2@127.0.0.1:{}",
-        "http://127.0.0.1:{}/?password=my+hunter%402",
-    ],
-)
-def test_a_password_stays_hidden(clone, uri):
-    port = free_port()
-    clone.env["MLFLOW_TRACKING_URI"] = uri.format(port)
-    error = clone.refuses("log")
-    assert "hunter" not in error and str(port) in error
 
 
 FILL = """

@@ -6,6 +6,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from sklearn.utils import compute_class_weight
 
 from pipeline import files
@@ -172,6 +173,17 @@ def test_a_seed_gives_the_same_bits_and_files_alone_or_among_others(dataset, kin
     assert files.digests(again.model) == files.digests(alone.model)
     probabilities = export.classify(among[0].model, dataset.images["test"])
     np.testing.assert_allclose(probabilities.max(axis=1), among[0].test_confidence, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["skip connections", "subclassed, with no config"])
+def test_a_saved_model_takes_fractions_and_refuses_rows_on_another_scale(dataset, kind):
+    (output,) = train(dataset, own_model(KINDS[kind]), recipe("own", steps=2))
+    classify = export.load_traced(output.model, dataset.info.row_length)
+    rows = dataset.images["test"]
+    np.testing.assert_allclose(classify(rows / 255), export.classify(output.model, rows), atol=1e-5)
+    for scaled in (rows / 127.5 - 1, (rows - rows.mean()) / rows.std(), rows * 257.0):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="pixels_must_run_from_0_to_255"):
+            classify(np.concatenate([rows, scaled[:1]]))
 
 
 def test_class_weights_count_as_under_fit(dataset):

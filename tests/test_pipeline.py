@@ -53,7 +53,7 @@ def test_the_run_holds_all_that_made_it(history):
     assert history.json("results/metrics.json").items() <= logged.items()
     query = "SELECT count(*) FROM metrics WHERE run_uuid = ? AND key = ?"
     assert history.sql(query, run["id"], "curve_train_loss") == [(10,)]
-    assert history.sql(query, run["id"], "seed_test_accuracy") == [(3,)]
+    assert history.sql(query, run["id"], "test_accuracy") == [(1,)]
     assert history.sql("SELECT name, digest FROM datasets") == [
         ("blobs.npz", run["data.digest"][:32])
     ]

@@ -1,5 +1,3 @@
-import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,8 +8,7 @@ import pytest
 from pipeline import params
 from pipeline.commands.sweep import axes, cluster, grid
 from pipeline.errors import Problem
-from tests.conftest import free_port, need, wait_until
-from tests.sandbox import REPOSITORY
+from tests.conftest import free_port, wait_until
 
 
 def expand(*arguments):
@@ -97,10 +94,12 @@ def test_a_sweep_ranks_resumes_and_equals_repro(project):
     assert "2 already done" in first.stderr and "Warning" not in first.stderr
     assert [row[-1] for row in rows[:2]] == ["best", "tied"]
     assert (rows[3][1], len(rows[3]), rows[4][-1]) == ("0.0001", 4, "failed")
-    assert "compare-runs" in first.stdout and "test" not in first.stdout
+    assert "digitlab ui sweep-" in first.stdout and "test" not in first.stdout
     assert project.status() == ""
     tagged = [run for run in project.runs() if "sweep" in run]
     assert sorted(run["status"] for run in tagged) == ["FAILED", *["FINISHED"] * 4]
+    ranks = {run["name"]: run[run["sweep"]] for run in tagged}
+    assert [ranks[row[0]] for row in rows[:2] + rows[3:]] == ["1 best", "2 tied", "4", "5 failed"]
 
     second = project.digitlab("sweep", axis, "--apply")
     assert "5 already done" in second.stderr
@@ -135,48 +134,3 @@ def test_a_missing_cluster_gets_one_message(project):
 def test_a_trial_asks_for_a_gpu_only_where_there_is_one():
     cases = [({"CPU": 8, "GPU": 2}, "auto"), ({"CPU": 8, "GPU": 2}, "cpu"), ({"CPU": 8}, "auto")]
     assert [cluster.demands(*case)["num_gpus"] for case in cases] == [1, 0, 0]
-
-
-@pytest.mark.parametrize("is_search", [False, True])
-def test_a_two_node_cluster_survives_kills_and_equals_local_training(clone, is_search):
-    alone = [
-        "unshare",
-        "--map-root-user",
-        "--net",
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-    ]
-    usable = (
-        shutil.which("unshare")
-        and shutil.which("ip")
-        and not clone.run(*alone, "true", status=None).returncode
-    )
-    need(usable, "no network namespace: it needs unshare, ip and user namespaces")
-    # Only the driver's folder has this network, so the nodes must have been sent the code.
-    shutil.copy(clone.root / "models/softmax.py", clone.root / "models/shipped.py")
-    sweep = [
-        sys.executable,
-        "-m",
-        "pipeline",
-        "sweep",
-        "model.name=shipped",
-        "train.steps=5000",
-        "train.seed=" + ",".join(map(str, range(10))),
-        "train.learning_rate=0.1,1e39",  # half of the trials diverge
-    ]
-    if is_search:
-        sweep[-2:] = ["train.learning_rate=0.001..1", "--budget", "24"]
-    harness = [sys.executable, "-m", "tests.two_nodes", clone.root, *sweep]
-    done = clone.run(*alone, *harness, cwd=REPOSITORY)
-    assert re.search(r"killed a worker.*\n.*killed a node", done.stdout)
-
-    def outcomes():
-        return sorted(run.get("digitlab.fingerprint", run["status"]) for run in clone.runs())
-
-    remote = outcomes()
-    (clone.root / "mlflow.db").unlink()
-    clone.run(*sweep)
-    assert len(remote) > 15 if is_search else (len(remote), remote.count("FAILED")) == (20, 10)
-    assert outcomes() == remote

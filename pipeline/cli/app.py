@@ -2,6 +2,7 @@
 
 import sys
 import webbrowser
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 
 Ref = Annotated[str, Argument(metavar="[REF]")]
 Refs = Annotated[list[str] | None, Argument(metavar="[REF]...")]
+Browser = Annotated[bool, Option(help="Open the page.")]
 
 
 @app.command()
@@ -54,14 +56,14 @@ def compare(
     from pipeline.report.comparison import render, render_skipped
 
     try:
-        comparison, pictures = compare(base, candidate, Options(split, margin, metric, paired))
+        review = compare(base, candidate, Options(split, margin, metric, paired))
     except UnusableBase as problem:
         if not allow_unusable_base:
             raise
         print(render_skipped(str(problem), style))
         return
-    print(render(comparison, pictures, style))
-    if fail_if_worse and not comparison.judgement.passes:
+    print(render(review, style))
+    if fail_if_worse and not review.comparison.judgement.passes:
         raise typer.Exit(CHECK_SAID_NO)
 
 
@@ -90,19 +92,12 @@ def log(refs: Refs = None) -> None:
 def ui(
     refs: Refs = None,
     port: Annotated[int | None, Option(min=1, max=65535, help="5000, or any free one.")] = None,
-    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    browser: Browser = True,
 ) -> None:
-    """Open MLflow on the runs, or on a comparison of these."""
+    """Open MLflow on the runs, on a sweep by its name, or on these REFs and their verdict."""
+    from pipeline.commands.ui import show
 
-    def announce(address: str) -> None:
-        print(address, file=sys.__stdout__, flush=True)
-        if browser:
-            webbrowser.open(address)
-
-    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
-        from pipeline.commands.ui import show
-
-        show(_root(), refs or [], port, announce)
+    show(_root(), refs or [], port, partial(_announce, browser=browser))
 
 
 @app.command()
@@ -122,7 +117,7 @@ def runs(style: Annotated[Literal["text", "markdown", "csv"], Option("--format")
 @app.command()
 def promote(
     ref: Ref = "workspace",
-    force: Annotated[bool, Option("--force", help="Skip the comparison.")] = False,
+    force: Annotated[bool, Option("--force", help="Promote it whatever the verdict.")] = False,
 ) -> None:
     """Make a model the champion, if it passes the gate and is not behind."""
     from pipeline.commands.promote import promote
@@ -172,6 +167,18 @@ def predict(
         print(table(classified, style))
     if faults:
         raise Problem("\n".join(faults))
+
+
+@app.command()
+def serve(
+    ref: Ref = "workspace",
+    port: Annotated[int | None, Option(min=1, max=65535, help="8000, or any free one.")] = None,
+    browser: Browser = True,
+) -> None:
+    """Classify pictures over HTTP, on this machine, with a page to try it on."""
+    from pipeline.commands.serve.command import serve
+
+    serve(_root(), ref, port, partial(_announce, browser=browser))
 
 
 @app.command()
@@ -244,6 +251,12 @@ def _root() -> Path:
     from pipeline.project import find_root
 
     return find_root()
+
+
+def _announce(addresses: list[str], browser: bool) -> None:
+    print("\n".join(addresses), flush=True)
+    if browser:
+        webbrowser.open(addresses[0])
 
 
 def _show_changes(changes: dict[str, tuple[Any, Any]]) -> None:

@@ -8,11 +8,16 @@ from pipeline.commands import references
 from pipeline.commands.references import Reference
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, UnusableBase, UnusableResult
-from pipeline.files import Array
-from pipeline.results import comparison
-from pipeline.results.comparison import Comparison
-from pipeline.verdict.judgement import judge
+from pipeline.report.review import Review
+from pipeline.results import git
+from pipeline.results.comparison import Comparison, of_results
+from pipeline.results.result import RECORD
+from pipeline.results.snapshot import Snapshot
+from pipeline.tracking import tags
+from pipeline.verdict.judgement import MARGIN, judge
 from pipeline.verdict.predictions import Metric
+
+SHOWN_DIGITS = 10  # of a commit
 
 
 @dataclass(frozen=True)
@@ -27,36 +32,48 @@ class Options:
             raise Problem(f"--margin is {self.margin_points}. Give points, from 0 to 100.")
 
 
-def compare(base: str, candidate: str, options: Options) -> tuple[Comparison, Array | None]:
-    """The comparison, and the compared examples' pictures if the workspace has them."""
+def compare(base: str, candidate: str, options: Options) -> Review:
     if _is_file_name(base) or _is_file_name(candidate):
-        return _compare_files(base, candidate, options), None
+        return Review(_compare_files(base, candidate, options))
 
     root = project.find_root()
-    new = _resolve_current(root, candidate)
+    new = references.resolve_current(root, candidate)
     try:
-        old = _resolve_current(root, base)
+        old = references.resolve_current(root, base)
     except UnusableResult as problem:
         raise UnusableBase(str(problem)) from problem
-    compared = comparison.of_results(
-        (old.name, new.name),
-        (old.result, new.result),
-        options.metric or params.load(root).review.metric,
-        options.split,
-        options.margin_points / 100,
-    )
+    metric = options.metric or params.load(root).review.metric
+    return review(root, old, new, metric, options.split, options.margin_points / 100)
 
+
+def review(
+    root: Path,
+    old: Reference,
+    new: Reference,
+    metric: Metric,
+    split: str = "test",
+    margin: float = MARGIN,
+) -> Review:
+    compared = of_results((old.name, new.name), (old.result, new.result), metric, split, margin)
+    commits = _describe_commit(old), _describe_commit(new)
     dataset = Dataset.try_load(root / project.DATASET)
-    scored = new.result.provenance.data.splits[options.split]
-    if dataset is None or dataset.info.splits[options.split] != scored:
-        return compared, None
-    return compared, dataset.pictures(options.split)[compared.rows]
+    if dataset is None or dataset.info.splits[split] != new.result.provenance.data.splits[split]:
+        return Review(compared, commits)
+    return Review(compared, commits, dataset.pictures(split)[compared.rows])
 
 
-def _resolve_current(root: Path, name: str) -> Reference:
-    reference = references.resolve(root, name)
-    references.require_current(reference)
-    return reference
+def _describe_commit(reference: Reference) -> str:
+    place = reference.place
+    if not isinstance(place, Snapshot):
+        commit = tags.holding_commit(place.data.tags)
+    elif place.commit:
+        commit = place.commit
+    else:
+        commit = git.commit_of(place.root, "HEAD")
+        record = f"{project.RESULTS}/{RECORD}"
+        if commit and Snapshot(place.root, commit).read(record) != place.read(record):
+            return f"not committed, on top of {commit[:SHOWN_DIGITS]}"
+    return commit[:SHOWN_DIGITS] if commit else "not committed"
 
 
 def _is_file_name(name: str) -> bool:

@@ -4,13 +4,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
 
 from pipeline import files, parallel, progress
 from pipeline.data import archives, pictures, pixels, preparation, source_files
-from pipeline.data.dataset import Preparation
+from pipeline.data.dataset import SPLITS, Preparation
 from pipeline.data.examples import Picture
 from pipeline.data.formats import unsupported
 from pipeline.data.formats.recognise import is_table
@@ -18,6 +19,7 @@ from pipeline.data.pictures import Unusable
 from pipeline.errors import Problem
 from pipeline.files import Array
 from pipeline.report.predictions import Input
+from pipeline.results.result import EXAMPLE, Result
 
 THUMBNAIL_SIDE = 224
 
@@ -35,6 +37,29 @@ class Reader:
     label_column: str | None
     own_ids: Array  # the short ids of the model's own data, in order
     thumbnails: int = 0  # for this many of the first images
+
+    @classmethod
+    def for_result(cls, result: Result, handwriting: bool | None = None) -> Self:
+        """`handwriting` overrides how the result's own data was prepared."""
+        chosen = result.provenance.data.preparation
+        if handwriting is not None:
+            chosen = chosen.model_copy(
+                update={"method": "handwriting" if handwriting else "resize"}
+            )
+        examples = result.examples(*SPLITS) if result.lists_examples else np.empty(0, EXAMPLE)
+        return cls(chosen, result.provenance.params.get("data.label"), np.sort(examples["id"]))
+
+    def prepare(
+        self, image: Picture | bytes | Array, is_row: bool = False
+    ) -> tuple[Array, list[Array]]:
+        """The original's pixels, and an image for each character in it. Raises Unusable."""
+        loaded = preparation.load(image, self.preparation)
+        if is_row or _is_among(loaded.id, self.own_ids):
+            # An example is one thing, however many marks it has.
+            return loaded.pixels, [preparation.prepare(loaded.pixels, self.preparation)]
+        if loaded.pixels.min() == loaded.pixels.max():
+            raise Unusable("is blank")
+        return loaded.pixels, preparation.prepare_each_character(loaded.pixels, self.preparation)
 
     def read(self, paths: list[Path]) -> tuple[list[Input], list[str]]:
         """What could be prepared, and a message for each thing that could not."""
@@ -113,19 +138,12 @@ class Reader:
 def _prepare(reader: Reader, numbered: tuple[int, Item]) -> list[Input] | str:
     position, item = numbered
     try:
-        loaded = preparation.load(item.image, reader.preparation)
-        if item.row or _is_among(loaded.id, reader.own_ids):
-            # An example is one thing, however many marks it has.
-            images = [preparation.prepare(loaded.pixels, reader.preparation)]
-        elif loaded.pixels.min() == loaded.pixels.max():
-            raise Unusable("is blank")
-        else:
-            images = preparation.prepare_each_character(loaded.pixels, reader.preparation)
+        original, images = reader.prepare(item.image, is_row=item.row is not None)
     except Unusable as fault:
         place = f"{item.file}, row {item.row}," if item.row else item.file
         return f"{place} {fault}."
 
-    thumbnail = _thumbnail(loaded.pixels) if position < reader.thumbnails else None
+    thumbnail = _thumbnail(original) if position < reader.thumbnails else None
     return [
         Input(item.file, item.row, number if len(images) > 1 else None, image, thumbnail)
         for number, image in enumerate(images, 1)

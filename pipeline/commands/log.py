@@ -6,8 +6,9 @@ from pipeline.commands import references, stored_models
 from pipeline.commands.references import Reference
 from pipeline.results import git
 from pipeline.results.snapshot import Snapshot
-from pipeline.tracking import runs, tags
+from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
+from pipeline.training import output
 
 
 def log(root: Path, names: list[str]) -> list[tuple[str, str]]:
@@ -20,13 +21,14 @@ def log(root: Path, names: list[str]) -> list[tuple[str, str]]:
 def log_reference(root: Path, store: Store, reference: Reference) -> str:
     """Returns the run's id."""
     place = reference.place
-    if not isinstance(place, Snapshot) and place.info.lifecycle_stage == "active":
+    if not isinstance(place, Snapshot) and not lookup.is_deleted(place):
         return str(place.info.run_id)
     return runs.log(
         store,
         reference.result,
         lambda: stored_models.of_result(root, reference),
         _git_tags(root, reference),
+        output.recall_seconds(root, list(reference.result.weights.values())),
     )
 
 

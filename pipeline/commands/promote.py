@@ -1,41 +1,53 @@
 """digitlab promote: make a result the champion, if it passes the gate and is not behind."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from pipeline import params
 from pipeline.commands import references
 from pipeline.commands.log import log_reference
+from pipeline.commands.references import Reference
 from pipeline.errors import Problem
-from pipeline.report.promotion import Promotion
-from pipeline.results.comparison import of_results
-from pipeline.tracking import load_check, lookup, registry
+from pipeline.report.promotion import Promotion, reason, version_tags
+from pipeline.results.comparison import Comparison, of_results
+from pipeline.tracking import load_check, logged_models, lookup, registry
+from pipeline.tracking.store import Store
 
 
 def promote(root: Path, name: str, force: bool) -> Promotion:
-    candidate = references.resolve(root, name)
-    references.require_current(candidate)
-    metric = params.load(root).review.metric
-
+    candidate = references.resolve_current(root, name)
     with references.open_store(root) as store, store.lock:
-        comparison = None
-        if not force and registry.champion(store):
-            try:
-                champion = references.resolve(root, references.CHAMPION)
-                comparison = of_results(
-                    (champion.name, name), (champion.result, candidate.result), metric
-                )
-            except Problem as problem:
-                raise Problem(f"{problem}\nOr promote it unchecked, with --force.") from problem
-            if not comparison.judgement.may_replace_base:
-                return Promotion(candidate.result.name, store.name, comparison, version=None)
+        promotion = Promotion(candidate.result.name, store.model_name, force)
+        champion = registry.champion(store)
+        if champion:
+            comparison = _compare(store, champion, candidate, force)
+            promotion = replace(promotion, replaced=str(champion.version), comparison=comparison)
+            if comparison and not force and not comparison.judgement.may_replace_base:
+                return promotion
 
         run = store.client.get_run(log_reference(root, store, candidate))
-        model = lookup.read_model(store, run)
+        if champion and champion.run_id == run.info.run_id:
+            return replace(promotion, version=promotion.replaced)
+        model = logged_models.read(store, run)
         if model is None:
             raise Problem(
                 "This result's model is in neither DVC nor MLflow. Fetch it with `dvc pull`, or "
                 "check the revision out and run `dvc repro`."
             )
         load_check.check_loads(model, name)
-        version = registry.set_champion(store, run)
-    return Promotion(candidate.result.name, store.name, comparison, version)
+        version = registry.set_champion(store, run, reason(promotion), version_tags(promotion))
+    return replace(promotion, version=version)
+
+
+def _compare(store: Store, champion: Any, candidate: Reference, force: bool) -> Comparison | None:
+    """With --force it decides nothing, but the version's description still records it."""
+    try:
+        run = registry.restored(store, registry.run_of(store, champion))
+        results = lookup.read_result(run), candidate.result
+        return of_results((references.CHAMPION, candidate.name), results, store.metric)
+    except Problem as problem:
+        if force:
+            return None
+        raise Problem(
+            f"{problem}\nOr promote {candidate.name} unchecked, with --force."
+        ) from problem

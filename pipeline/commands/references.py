@@ -3,12 +3,13 @@
 MLflow is imported only for a REF that Git does not know.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline import params
+from pipeline import params, project
 from pipeline.errors import Problem, UnusableResult
 from pipeline.results import git, staleness
 from pipeline.results.result import Result
@@ -57,6 +58,12 @@ def resolve(root: Path, name: str) -> Reference:
     )
 
 
+def resolve_current(root: Path, name: str) -> Reference:
+    reference = resolve(root, name)
+    require_current(reference)
+    return reference
+
+
 def stale_reasons(reference: Reference) -> list[str]:
     """An MLflow run has nothing beside it that could change, so it is never stale."""
     if isinstance(reference.place, Snapshot):
@@ -75,14 +82,17 @@ def require_current(reference: Reference) -> None:
 
 
 def has_store(root: Path) -> bool:
-    return not local.is_absent(root, params.load(root).tracking)
+    return not local.is_absent(project.home(root), params.load(root).tracking)
 
 
-def open_store(root: Path) -> "AbstractContextManager[Store]":
-    settings = params.load(root).tracking
-    from pipeline.tracking import store
+@contextmanager
+def open_store(root: Path) -> Iterator["Store"]:
+    settings = params.load(root)
+    from pipeline.tracking import commits, store
 
-    return store.opened(root, settings)
+    with store.opened(project.home(root), settings) as opened:
+        commits.link_new(opened)
+        yield opened
 
 
 def _find_commit(root: Path, name: str) -> str | None:
@@ -97,7 +107,12 @@ def _find_run(root: Path, name: str) -> Reference | None:
     with open_store(root) as store:
         from pipeline.tracking import lookup, registry
 
-        run = registry.champion(store) if name == CHAMPION else lookup.run_named(store, name)
+        if name != CHAMPION:
+            run = lookup.run_named(store, name)
+        elif champion := registry.champion(store):
+            run = registry.run_of(store, champion)
+        else:
+            run = None
         if run is None:
             return None
         return Reference(name, lookup.read_result(run), run)

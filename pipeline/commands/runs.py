@@ -69,4 +69,4 @@ def _describe_scored_examples(runs: list["Run"]) -> dict[str, str]:
 
 
 def _data_digest(run: "Run") -> str:
-    return str(run.data.tags.get("data.digest", ""))
+    return str(run.data.tags.get(tags.DATA_DIGEST, ""))

@@ -1,10 +1,25 @@
 """Find a result's trained model: in the workspace, in DVC's cache or remote, or in MLflow."""
 
+import logging
 from pathlib import Path
 
-from pipeline.commands.references import Reference, has_store, open_store
+from pipeline.commands.references import Reference, has_store, open_store, stale_reasons
+from pipeline.errors import Problem
 from pipeline.files import Files
 from pipeline.results.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+def to_predict_with(root: Path, reference: Reference) -> Files:
+    model = of_result(root, reference) or of_equal_run(root, reference)
+    if model is None:
+        raise Problem(
+            f"The model of {reference.name} is not at hand. Run `dvc pull`, or `dvc repro` there."
+        )
+    if reasons := stale_reasons(reference):
+        log.info(f"This model is from before these changes: {'; '.join(reasons)}.")
+    return model
 
 
 def beside(root: Path, reference: Reference) -> Files | None:
@@ -12,16 +27,18 @@ def beside(root: Path, reference: Reference) -> Files | None:
     if isinstance(reference.place, Snapshot):
         return reference.place.read_model()
     with open_store(root) as store:
-        from pipeline.tracking import lookup
+        from pipeline.tracking import logged_models
 
-        return lookup.read_model(store, reference.place)
+        return logged_models.read(store, reference.place)
 
 
 def of_result(root: Path, reference: Reference) -> Files | None:
     """The result's own model, from the workspace or from beside the result."""
-    model = Snapshot(root).read_model()
-    if model and reference.result.owns(model):
-        return model
+    workspace = Snapshot(root)
+    if reference.place != workspace:  # it is the quickest to read
+        model = workspace.read_model()
+        if model and reference.result.owns(model):
+            return model
     model = beside(root, reference)
     if model and reference.result.owns(model):
         return model
@@ -33,10 +50,10 @@ def of_equal_run(root: Path, reference: Reference) -> Files | None:
     if not has_store(root):
         return None
     with open_store(root) as store:
-        from pipeline.tracking import lookup
+        from pipeline.tracking import logged_models, lookup
 
         for run in filter(lookup.is_finished, lookup.runs_of_result(store, reference.result)):
-            model = lookup.read_model(store, run)
+            model = logged_models.read(store, run)
             if model and lookup.read_result(run).owns(model):
                 return model
     return None

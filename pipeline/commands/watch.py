@@ -24,7 +24,7 @@ from pipeline.results import comparison, git, scoring
 from pipeline.results.result import Result
 from pipeline.tracking import tags
 from pipeline.training import model_code, resources, startup
-from pipeline.training.output import TrainOutput
+from pipeline.training.output import TrainOutput, total_seconds
 from pipeline.training.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Watcher:
         # A failure of either leaves the other worth having.
         faults, compared = [], None
         try:
-            self._log(settings, result, outputs[0], loaded.dataset)
+            self._log(result, outputs, loaded.dataset)
         except (Problem, OSError) as problem:
             faults.append(str(problem))
         try:
@@ -117,12 +117,14 @@ class Watcher:
         self._loaded = old
         return old
 
-    def _log(self, settings: Params, result: Result, kept: TrainOutput, dataset: Dataset) -> None:
-        from pipeline.tracking import runs, store
+    def _log(self, result: Result, outputs: list[TrainOutput], dataset: Dataset) -> None:
+        from pipeline.tracking import runs
 
-        with store.opened(self._root, settings.tracking) as opened:
+        kept = outputs[0]
+        result = figures.add_to(result, kept, dataset)
+        with references.open_store(self._root) as store:
             run_tags = tags.of_workspace(self._root, result)
-            runs.log(opened, figures.add_to(result, kept, dataset), lambda: kept.model, run_tags)
+            runs.log(store, result, lambda: kept.model, run_tags, total_seconds(outputs))
 
     def _resolve_base(self) -> Reference:
         """Anew whenever it has moved, as HEAD does with each commit."""

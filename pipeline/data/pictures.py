@@ -3,8 +3,11 @@
 import hashlib
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -25,6 +28,12 @@ class Unusable(Problem):
     """What is wrong with one picture, in words that follow its name."""
 
 
+class TooLarge(Unusable):
+    @classmethod
+    def over(cls, megapixels: int) -> Self:
+        return cls(f"is over the limit of {megapixels} megapixels. Save it smaller")
+
+
 @dataclass(frozen=True)
 class Decoded:
     pixels: Array  # uint8 (height, width), with 3 channels only if they differ
@@ -35,28 +44,25 @@ def is_picture(name: str) -> bool:
     return SUFFIX.search(name) is not None
 
 
-def decode(picture: Picture, white: int = 0, min_side: int = DECODED_SIDE) -> Decoded:
+def decode(picture: Picture | bytes, white: int = 0, min_side: int = DECODED_SIDE) -> Decoded:
     """16-bit and float pictures are scaled by `white`, unless they are brighter than that."""
-    _register_heif()
-    content = b""
+    content = picture if isinstance(picture, bytes) else _read(picture)
+    with _opened(content, min_side) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I") or image.mode == "F":
+            return _from_deep_grey(image, white)
+        return Decoded(without_equal_channels(_on_a_ground(image)))
+
+
+def check_size(content: bytes, megapixels: int) -> None:
+    """By its header alone."""
     try:
-        with open(picture.path, "rb") as file:
-            file.seek(picture.offset)
-            content = file.read(picture.length)
-        if picture.digest and picture.digest != files.sha256(content):
-            # The cache would keep these pixels under the old content's digest.
-            raise Unusable("was saved while it was being read")
-        with Image.open(io.BytesIO(content)) as image:
-            image.draft(None, (min_side, min_side))
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I") or image.mode == "F":
-                return _from_deep_grey(image, white)
-            return Decoded(without_equal_channels(_on_a_ground(image)))
-    except Image.DecompressionBombError as error:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
-        raise Unusable(f"is over the limit of {limit} megapixels. Save it smaller") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise Unusable(_explain(error, content)) from error
+        with _opened(content, DECODED_SIDE) as image:
+            is_too_large = image.width * image.height > megapixels * 10**6
+    except TooLarge:
+        is_too_large = True
+    if is_too_large:
+        raise TooLarge.over(megapixels)
 
 
 def identify(pixels: Array) -> bytes:
@@ -94,6 +100,33 @@ def deep_white(peak: float) -> int:
     return next((white for white in DEEP_WHITES if peak <= white), DEEP_WHITES[-1])
 
 
+def _read(picture: Picture) -> bytes:
+    try:
+        with open(picture.path, "rb") as file:
+            file.seek(picture.offset)
+            content = file.read(picture.length)
+    except OSError as error:
+        raise Unusable(f"cannot be read ({error.strerror})") from error
+    if picture.digest and picture.digest != files.sha256(content):
+        # The cache would keep these pixels under the old content's digest.
+        raise Unusable("was saved while it was being read")
+    return content
+
+
+@contextmanager
+def _opened(content: bytes, min_side: int) -> Iterator[Image.Image]:
+    """Pillow decodes only when the block asks for pixels, so its errors can come from there."""
+    _register_heif()
+    try:
+        with Image.open(io.BytesIO(content)) as image:
+            image.draft(None, (min_side, min_side))
+            yield image
+    except Image.DecompressionBombError as error:
+        raise TooLarge.over(2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise Unusable(_explain(error, content)) from error
+
+
 @cache
 def _register_heif() -> None:
     import pillow_heif
@@ -104,8 +137,6 @@ def _register_heif() -> None:
 def _explain(error: Exception, content: bytes) -> str:
     if content.startswith(LFS_POINTER):
         return "is a Git LFS pointer, and not the picture. Run `git lfs pull`"
-    if cause := getattr(error, "strerror", None):
-        return f"cannot be read ({cause})"
     if isinstance(error, UnidentifiedImageError):
         return "cannot be read (it is damaged, or not a picture)"
     return f"cannot be read ({str(error).strip()})"

@@ -21,8 +21,8 @@ class Original(NamedTuple):
     peak: float  # see `pictures.Decoded`
 
 
-def load(image: Picture | Array, preparation: Preparation) -> Original:
-    if not isinstance(image, Picture):
+def load(image: Picture | bytes | Array, preparation: Preparation) -> Original:
+    if isinstance(image, np.ndarray):
         return Original(pictures.identify(image), image, 0)
     decoded = pictures.decode(image, preparation.white)
     pixels = decoded.pixels

@@ -1,4 +1,4 @@
-"""Galleries, a confusion matrix, learning curves and a dot plot, each as PNG bytes."""
+"""Galleries, a confusion matrix and learning curves, each as PNG bytes."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,9 @@ import numpy as np
 from PIL import Image
 
 from pipeline.files import Array
-from pipeline.report.canvas import BLUE, GRID, MUTED, ORANGE, Canvas, faint, signed_tile
-from pipeline.training.output import mean_curve
-
-COLOURS = (BLUE, ORANGE)  # of the base, and of the candidate
-MAX_DRAWN_SEEDS = 20
-CURVE_PANELS = (  # title, field, and what to multiply it by
-    ("Training loss", "train_loss", 1),
-    ("Validation loss", "validation_loss", 1),
-    ("Validation accuracy, %", "validation_accuracy", 100),
-)
+from pipeline.report import axes, curves
+from pipeline.report.canvas import BLUE, GRID, MUTED, Canvas, faint, signed_tile
+from pipeline.results.result import Result
 
 
 def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
@@ -85,84 +78,31 @@ def confusion(counts: Array, classes: list[str]) -> bytes:
     return canvas.to_png()
 
 
-def learning_curves(results: Sequence[list[Array]], names: Sequence[str] = ()) -> bytes:
-    """For one or two results, each with a curve for each seed."""
+def learning_curves(result: Result) -> bytes:
     canvas = Canvas(980, 310, zoom=2)
-    for position, (title, field, factor) in enumerate(CURVE_PANELS):
-        left = 56 + 322 * position
-        canvas.title(title, left)
-        _draw_panel(canvas, left, results, field, factor)
-
-    legend = "By step. Faint lines are seeds, and bold ones their mean."
-    canvas.text(56, 290, legend, size=12, colour=MUTED)
-    for position, name in enumerate(names):
-        canvas.dot(470 + 250 * position, 290, COLOURS[position], 5)
-        canvas.text(482 + 250 * position, 290, name, max_width=220)
+    for position, panel in enumerate(curves.panels([result])):
+        _draw_panel(canvas, 56 + 322 * position, panel)
+    canvas.text(56, 290, curves.legend([result]), size=12, colour=MUTED)
     return canvas.to_png()
 
 
-def _draw_panel(
-    canvas: Canvas, left: int, results: Sequence[list[Array]], field: str, factor: float
-) -> None:
+def _draw_panel(canvas: Canvas, left: int, panel: curves.Panel) -> None:
     right, top, bottom = left + 250, 44, 246
-    every_point = np.concatenate([curve for curves in results for curve in curves])
-    x_ticks = _ticks(0, float(every_point["step"].max()))
-    y_ticks = _ticks(factor * every_point[field].min(), factor * every_point[field].max())
-    for tick, y in zip(y_ticks, _place(y_ticks, y_ticks, bottom, top), strict=True):
+    canvas.title(panel.title, left)
+    for tick in panel.y_axis:
+        y = float(axes.place(tick, panel.y_axis, bottom, top))
         canvas.line([(left, y), (right, y)], GRID)
         canvas.text(left - 6, y, f"{tick:.4g}", "rm", 11, MUTED)
-    for tick, x in zip(x_ticks, _place(x_ticks, x_ticks, left, right), strict=True):
+    for tick in panel.x_axis:
+        x = float(axes.place(tick, panel.x_axis, left, right))
         canvas.text(x, bottom + 14, f"{tick:g}", "mm", 11, MUTED)
 
-    def points(curve: Array) -> list[tuple[float, float]]:
-        xs = _place(curve["step"], x_ticks, left, right)
-        return list(zip(xs, _place(factor * curve[field], y_ticks, bottom, top), strict=True))
-
-    for result, curves in enumerate(results):
-        for curve in curves[:MAX_DRAWN_SEEDS]:
-            canvas.line(points(curve), faint(COLOURS[result]))
-    for result, curves in enumerate(results):
-        mean = points(mean_curve(curves))
-        canvas.line(mean, COLOURS[result], 2.5)
-        canvas.dot(*mean[-1], COLOURS[result], 3)
-
-
-def seed_dots(title: str, names: Sequence[str], scores: Sequence[Array]) -> bytes:
-    """One row for each of two results, with a dot for each seed and a bar at their mean."""
-    left, right = 200, 950
-    canvas = Canvas(980, 170, zoom=2)
-    canvas.title(title)
-    every_score = np.concatenate(scores)
-    ticks = _ticks(every_score.min(), every_score.max())
-    for tick, x in zip(ticks, _place(ticks, ticks, left, right), strict=True):
-        canvas.line([(x, 44), (x, 140)], GRID)
-        canvas.text(x, 154, f"{tick:.5g}", "mm", 11, MUTED)
-
-    for name, values, colour, y in zip(names, scores, COLOURS, (68, 116), strict=True):
-        xs = _place(values, ticks, left, right)
-        canvas.text(16, y, name, colour=colour, max_width=170)
-        canvas.line([(xs.mean(), y - 18), (xs.mean(), y + 18)], colour, 2)
-        for rank, x in enumerate(np.sort(xs)):
-            stagger = (0, -10, 10)[rank % 3]  # so that ties show
-            canvas.dot(x, y + stagger, colour, 4.5)
-    return canvas.to_png()
-
-
-def _ticks(low: float, high: float) -> Array:
-    """A few round numbers that span the range."""
-    if high > low:
-        rough_step = (high - low) / 5
-    elif high:
-        rough_step = abs(high) / 50
-    else:
-        rough_step = 1
-    power = 10 ** np.floor(np.log10(rough_step))
-    step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough_step * 0.999)
-    first = np.floor(low / step)
-    last = max(first + 1, np.ceil(high / step - 1e-9))
-    return np.asarray(step * np.arange(first, last + 1))
-
-
-def _place(values: Array, ticks: Array, start: float, end: float) -> Array:
-    """Pixel positions on an axis that runs from its first tick to its last."""
-    return np.asarray(np.interp(values, (ticks[0], ticks[-1]), (start, end)))
+    for line in panel.lines:
+        xs = axes.place(line.steps, panel.x_axis, left, right)
+        ys = axes.place(line.values, panel.y_axis, bottom, top)
+        points = list(zip(xs, ys, strict=True))
+        if line.is_mean:
+            canvas.line(points, BLUE, 2.5)
+            canvas.dot(*points[-1], BLUE, 3)
+        else:
+            canvas.line(points, faint(BLUE))

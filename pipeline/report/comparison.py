@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.files import Array
 from pipeline.report import escapes, tables, wording
+from pipeline.report.review import Review
 from pipeline.results.comparison import Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import Failure
@@ -18,17 +19,16 @@ BRAILLE_BLANK = 0x2800
 BRAILLE_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # of a character's 4 x 2 dots
 
 
-def render(comparison: Comparison, pictures: Array | None, style: str) -> str:
-    """`pictures` are those of the judged examples, if the workspace has them."""
+def render(review: Review, style: str) -> str:
     if style == "html":
-        from pipeline.report import page
+        from pipeline.report.page import document
 
-        return page.render(comparison, pictures)
+        return document.render(review)
     if style == "markdown":
-        return as_markdown(comparison)
+        return as_markdown(review.comparison)
     if style == "json":
-        return as_json(comparison)
-    return as_text(comparison, pictures)
+        return as_json(review.comparison)
+    return as_text(review.comparison, review.pictures)
 
 
 def render_skipped(cause: str, style: str) -> str:
@@ -42,7 +42,7 @@ def render_skipped(cause: str, style: str) -> str:
 def as_text(comparison: Comparison, pictures: Array | None) -> str:
     words = wording.describe(comparison, escapes.for_terminal)
     paragraphs = [
-        "\n".join([*words.first_lines, *words.advice]),
+        "\n".join([*words.first_lines, *_advice(comparison, words)]),
         tables.lay_out(words.headers, words.rows, "text"),
         "\n".join(f"{name}: {fact}" for name, fact in words.facts.items()),
     ]
@@ -60,7 +60,7 @@ def as_markdown(comparison: Comparison) -> str:
     paragraphs = [
         f"**{words.verdict}**: {words.headline}",
         *words.warnings,
-        " ".join(words.advice),
+        " ".join(_advice(comparison, words)),
         tables.lay_out(words.headers, words.rows, "markdown"),
         "\n".join(f"- **{name}:** {fact}" for name, fact in words.facts.items()),
     ]
@@ -115,13 +115,18 @@ def as_json(comparison: Comparison) -> str:
         "judged_examples": len(comparison.sources),
         "fixed": len(fixed),
         "broken": len(broken),
-        "classes_moved": {classes[n]: change for n, change in judgement.moved_classes().items()},
+        "classes_moved": {classes[n]: change for n, change in judgement.moved_classes.items()},
         "examples": {
             title.lower().replace(" ", "_"): [example(number) for number in group]
             for title, group in wording.example_groups(comparison).items()
         },
     }
     return json.dumps(report, indent=2, default=lambda unset: None)
+
+
+def _advice(comparison: Comparison, words: wording.Wording) -> list[str]:
+    """A gate that fails is among the warnings."""
+    return [*words.advice, "The gate passes."] if comparison.judgement.passes else words.advice
 
 
 def _fit_a_terminal(comparison: Comparison) -> bool:

@@ -6,6 +6,8 @@ import re
 
 def for_terminal(text: str) -> str:
     """Spell out characters that would steer a terminal or break a line."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -19,7 +19,7 @@ def add_to(result: Result, kept: TrainOutput, dataset: Dataset) -> Result:
     predictions = Predictions([kept.seed], kept.predicted["test"][None], dataset.labels["test"])
     return result.with_files(
         {
-            "curves.png": charts.learning_curves([result.curves]),
+            "curves.png": charts.learning_curves(result),
             "confusion.png": charts.confusion(predictions.confusion(len(classes)), classes),
             "mistakes.png": _mistakes(kept, dataset),
             "weights.png": _weights(kept.first_kernel, dataset.info),

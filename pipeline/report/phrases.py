@@ -1,6 +1,12 @@
 """Words that the stages and the reports share."""
 
 from pipeline.data.dataset import Preparation
+from pipeline.verdict.predictions import Metric
+
+
+def score_name(metric: Metric, split: str | None) -> str:
+    name = metric.replace("_", " ")
+    return f"{split} {name}" if split else name
 
 
 def describe_preparation(preparation: Preparation) -> str:
@@ -19,3 +25,15 @@ def no_better_than_guessing(score: float, guessing: float) -> str | None:
         return None
     scores = f"{score:.2%} against {guessing:.2%}"
     return f"is no better than always guessing the commonest class: {scores}"
+
+
+def seed_ranges(seeds: list[int]) -> str:
+    """Such as: seeds 0-2, 4"""
+    ranges: list[list[int]] = []
+    for seed in seeds:
+        if ranges and ranges[-1][-1] == seed - 1:
+            ranges[-1].append(seed)
+        else:
+            ranges.append([seed])
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ranges]
+    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(parts)}"

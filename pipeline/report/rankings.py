@@ -8,7 +8,8 @@ import numpy as np
 
 from pipeline.errors import counted
 from pipeline.files import Array
-from pipeline.report import tables, wording
+from pipeline.report import tables
+from pipeline.report.phrases import score_name
 from pipeline.verdict.gate import MIN_SEEDS
 from pipeline.verdict.predictions import Metric, Predictions
 
@@ -92,7 +93,7 @@ def _cells(run: RunRow, keys: list[str], scores: list[str], style: str) -> list[
 
 
 def _validation_heading(metric: Metric) -> str:
-    return "validation" if metric == "accuracy" else wording.score_name(metric, "validation")
+    return "validation" if metric == "accuracy" else score_name(metric, "validation")
 
 
 def _score(run: RunRow, name: str, style: str) -> str:
@@ -144,7 +145,7 @@ def search_table(ranked: list[Setting], confirmed: Trial, keys: list[str], metri
     if confirmed.validation is None:
         outcome = f"It diverged on one of {fresh}. Search a range of lower learning rates."
     else:
-        score = wording.score_name(metric, "validation")
+        score = score_name(metric, "validation")
         outcome = f"On {fresh}, its {score} is {confirmed.validation.scores(metric).mean():.2%}"
         if (spread := confirmed.validation.std(metric)) is not None:
             outcome += f" (SD {100 * spread:.2f})"

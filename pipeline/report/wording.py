@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.errors import counted, listing
 from pipeline.files import Array
-from pipeline.report.phrases import describe_preparation, no_better_than_guessing
+from pipeline.report.phrases import describe_preparation, no_better_than_guessing, score_name
 from pipeline.results.comparison import Changes, Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import MIN_SEEDS, Failure
@@ -37,10 +37,13 @@ class Wording:
         return [f"{self.verdict}: {self.headline}", *self.warnings]
 
 
-def describe(comparison: Comparison, escape: Escape) -> Wording:
+def describe(comparison: Comparison, escape: Escape, with_examples: bool = True) -> Wording:
     base, candidate = map(escape, comparison.names)
     judgement = comparison.judgement
     facts = _changes(comparison, comparison.changes, escape) if comparison.changes else {}
+    facts |= _data(comparison, escape) | _effects(comparison, escape)
+    if with_examples:
+        facts |= _first_examples(comparison, escape)
     return Wording(
         verdict=judgement.verdict.capitalize(),
         headline=f"{candidate} against {base}, {_difference(comparison, judgement.metric)}",
@@ -52,13 +55,8 @@ def describe(comparison: Comparison, escape: Escape) -> Wording:
         advice=_advice(comparison),
         headers=["", base, candidate],
         rows=_rows(comparison, escape),
-        facts=facts | _data(comparison, escape) | _effects(comparison, escape),
+        facts=facts,
     )
-
-
-def score_name(metric: Metric, split: str | None) -> str:
-    name = metric.replace("_", " ")
-    return f"{split} {name}" if split else name
 
 
 def _difference(comparison: Comparison, metric: Metric) -> str:
@@ -127,8 +125,6 @@ def _advice(comparison: Comparison) -> list[str]:
     if judgement.seeds >= MIN_SEEDS:
         kind = "paired" if judgement.paired else "unpaired"
         advice.append(f"The interval covers the noise of {kind} seeds and the sample of examples.")
-    if judgement.passes:
-        advice.append("The gate passes.")
     return advice
 
 
@@ -239,20 +235,23 @@ def _effects(comparison: Comparison, escape: Escape) -> dict[str, str]:
     if judgement.seeds > 1:
         examples += " (by most seeds)"
 
-    moves = judgement.moved_classes()
+    moves = judgement.moved_classes
     largest_first = sorted(moves, key=lambda label: -abs(moves[label]))
     classes = [f"{escape(comparison.classes[n])} ({_points(moves[n])})" for n in largest_first]
     if_none = "none beyond chance" if judgement.seeds >= MIN_SEEDS else "too few seeds to tell"
-    facts = {
+    return {
         "Other metric": _difference(comparison, _other_metric(judgement.metric)),
         "Examples": f"{examples}, of {len(judgement.base.labels):,}",
         "Classes that moved": listing(classes) or if_none,
     }
+
+
+def _first_examples(comparison: Comparison, escape: Escape) -> dict[str, str]:
+    facts = {}
     for title, group in example_groups(comparison).items():
         named = [_describe_example(comparison, n, escape) for n in group[:LISTED_EXAMPLES]]
         if named:
-            rest = f" and {len(group) - len(named):,} more" if len(group) > len(named) else ""
-            facts[title] = ", ".join(named) + rest
+            facts[title] = listing(named, total=len(group))
     return facts
 
 

@@ -1,6 +1,7 @@
 """The few questions that digitlab asks of Git. Names go in as arguments, never as options."""
 
 import io
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,10 +13,7 @@ def commit_of(root: Path, revision: str) -> str | None:
 
 def branch_of(root: Path, revision: str) -> str | None:
     ref = _text(root, "rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", revision)
-    for prefix in ("refs/heads/", "refs/remotes/origin/"):
-        if ref.startswith(prefix):
-            return ref.removeprefix(prefix)
-    return None
+    return _branch_name(ref)
 
 
 def commit_of_experiment(root: Path, name: str) -> str | None:
@@ -32,6 +30,19 @@ def commit_of_experiment(root: Path, name: str) -> str | None:
 def commits_that_changed(root: Path, paths: list[str], limit: int) -> list[str]:
     """On any branch, the newest first."""
     return _text(root, "rev-list", "--all", f"--max-count={limit}", "--", *paths).split()
+
+
+def times_of_commits(root: Path, paths: list[str], limit: int) -> dict[str, int]:
+    """Of those on any branch that changed these paths, the newest first."""
+    options = ["--branches", "--remotes", "--timestamp", f"--max-count={limit}"]
+    lines = _text(root, "rev-list", *options, "--", *paths).splitlines()
+    return {commit: int(time) for time, commit in map(str.split, lines)}
+
+
+def branches_with(root: Path, commit: str) -> list[str]:
+    """The local ones come first."""
+    listing = _text(root, "for-each-ref", f"--contains={commit}", "--format=%(refname)")
+    return [branch for ref in listing.split() if (branch := _branch_name(ref))]
 
 
 def top_folder(folder: Path) -> Path | None:
@@ -79,6 +90,11 @@ def read(root: Path, commit: str, *paths: str) -> dict[str, bytes]:
             content[path] = answers.read(int(header[2]))
             answers.readline()
     return content
+
+
+def _branch_name(ref: str) -> str | None:
+    match = re.fullmatch("refs/(?:heads|remotes/[^/]+)/(.+)", ref)
+    return match[1] if match and match[1] != "HEAD" else None
 
 
 def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:

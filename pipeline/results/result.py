@@ -16,7 +16,7 @@ from pipeline.errors import Damaged, Problem
 from pipeline.files import Array, Files
 from pipeline.results import earlier
 from pipeline.training import model_folder
-from pipeline.training.output import CURVE_FIELDS, CURVE_POINT, split_curves
+from pipeline.training.output import CURVE_EXAMPLES, CURVE_FIELDS, CURVE_POINT, split_curves
 from pipeline.training.provenance import MACHINE, Provenance, training_libraries
 from pipeline.verdict.predictions import Predictions
 
@@ -125,6 +125,12 @@ class Result:
         """For each seed, CURVE_POINT (points,)"""
         columns = range(1, 1 + len(CURVE_FIELDS))  # those after the seed
         return split_curves(self._read_csv(CURVES, dtype=CURVE_POINT, usecols=columns, ndmin=1))
+
+    @property
+    def curve_examples(self) -> int:
+        """How many of the validation examples the curves are from."""
+        count = self.provenance.data.splits["validation"].count
+        return count if self.provenance.params.get("train.patience") else min(count, CURVE_EXAMPLES)
 
     def predictions(self, split: str) -> Predictions:
         numbers = range(2 + len(self.seeds))

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from pipeline import files, imports, params, project
 from pipeline.cli import process, terminal
+from pipeline.commands import references
 from pipeline.errors import Problem
 from pipeline.results.snapshot import Snapshot
 from pipeline.stages import guard
 from pipeline.tracking import tags
+from pipeline.training import output
 
 RECEIPT = "mlruns/receipt"
 
@@ -24,16 +26,16 @@ def main() -> None:
     run_tags = tags.of_workspace(home, result, os.environ.get("DVC_EXP_BASELINE_REV"))
     if experiment := os.environ.get("DVC_EXP_NAME"):
         run_tags[tags.EXPERIMENT] = experiment
+    seconds = output.recall_seconds(root, list(result.weights.values()))
 
     with (
         guard.steady("log", lambda: {"params.yaml": params.load(root).tracking}),
         imports.blocked(*imports.UNUSED_BY_MLFLOW),
+        references.open_store(root) as store,
     ):
-        settings = params.load(root).tracking
-        from pipeline.tracking import runs, store
+        from pipeline.tracking import runs
 
-        with store.opened(home, settings) as opened:
-            run_id = runs.log(opened, result, lambda: model, run_tags)
+        run_id = runs.log(store, result, lambda: model, run_tags, seconds)
     files.write(root, {RECEIPT: f"{result.fingerprint}\n".encode()})
     terminal.note(f"MLflow run {result.name} ({run_id}). See it with `digitlab ui`.")
 

@@ -1,45 +1,53 @@
-"""Links into MLflow's UI, and the columns that its runs table opens with."""
+"""Links into MLflow's UI."""
 
 import json
 from urllib.parse import quote, urlencode
 
-from pipeline.tracking import local
+from pipeline.tracking import local, views
+from pipeline.verdict.predictions import Metric
 
-HOST = "127.0.0.1"
-USUAL_PORT = 5000
-METRIC_COLUMNS = ("test_error_pct_mean", "validation_error_pct_mean")
-PARAM_COLUMNS = ("train.learning_rate", "train.batch_size", "train.steps", "train.seed")
 MAX_COMPARED_RUNS = 50  # the page asks the server for each in turn
 MODE = {"workflowType": "machine_learning"}  # or a new browser lands on a page about LLM traces
+NEWEST_FIRST = {"searchFilter": "", "orderByKey": "attributes.start_time", "orderByAsc": "false"}
+ALL_ACTIVE = {"startTime": "ALL", "lifecycleFilter": "Active"}
 
 
-def table_page(experiment_id: str) -> str:
-    query = urlencode(MODE | {"viewStateShareKey": "review"})
-    return f"/#/experiments/{experiment_id}/runs?{query}"
-
-
-def comparison_page(experiment_ids: list[str], run_ids: list[str]) -> str:
-    query = {"runs": _id_list(run_ids[:MAX_COMPARED_RUNS]), "experiments": _id_list(experiment_ids)}
-    return f"/#/compare-runs?{urlencode(query | MODE, quote_via=quote)}"
-
-
-def address(uri: str, page: str, port: int = USUAL_PORT) -> str:
-    """The page on the tracking server or, without one, on `digitlab ui`."""
+def table_page(uri: str, experiment_id: str, sweep: str | None = None) -> str:
+    """All the runs, or a sweep's in the order of their rank."""
+    page = f"#/experiments/{experiment_id}/runs"
     if local.is_server(uri):
-        return uri.partition("?")[0].rstrip("/") + page
-    return f"http://{HOST}:{port}{page}"
+        return f"/{page}?{_query({'viewStateShareKey': sweep or views.SHARED_NAME})}"
+    # `digitlab ui` chooses the columns itself. It sees only what comes before the #.
+    if sweep:
+        return f"/?sweep={sweep}{page}?{_query(views.by_rank(sweep) | ALL_ACTIVE)}"
+    return f"/{page}?{_query(NEWEST_FIRST | ALL_ACTIVE)}"
 
 
-def experiment_tags(experiment_id: str) -> dict[str, str]:
-    """The view's JSON is undocumented, so nothing but looks may depend on it."""
-    columns = [f"metrics.`{name}`" for name in METRIC_COLUMNS]
-    columns += [f"params.`{name}`" for name in PARAM_COLUMNS]
+def runs_page(experiment_ids: list[str], run_ids: list[str]) -> str:
+    """The comparison of several runs, or the page of one."""
+    experiment_ids, run_ids = (list(dict.fromkeys(ids)) for ids in (experiment_ids, run_ids))
+    if len(run_ids) == 1:
+        return f"/#/experiments/{experiment_ids[0]}/runs/{run_ids[0]}?{_query({})}"
+    lists = {"runs": run_ids[:MAX_COMPARED_RUNS], "experiments": experiment_ids}
+    query = {key: json.dumps(ids, separators=(",", ":")) for key, ids in lists.items()}
+    return f"/#/compare-runs?{_query(query)}"
+
+
+def server_address(uri: str) -> str:
+    """Without its query, which can hold a token."""
+    return uri.partition("?")[0].rstrip("/")
+
+
+def experiment_tags(experiment_id: str, metric: Metric) -> dict[str, str]:
+    """For those who come by a bare `mlflow ui`, or straight to the server."""
+    shared_view = f"#/experiments/{experiment_id}/runs?"
+    shared_view += _query({"viewStateShareKey": views.SHARED_NAME})
     return {
-        "mlflow.sharedViewState.review": json.dumps({"selectedColumns": columns}),
-        "mlflow.note.content": f"[The runs, with their key figures]({table_page(experiment_id)})",
+        "mlflow.note.content": f"[The runs, with their key figures]({shared_view})",
         "mlflow.experimentKind": "custom_model_development",
+        **views.as_experiment_tag(views.SHARED_NAME, views.of_runs([], metric)),
     }
 
 
-def _id_list(ids: list[str]) -> str:
-    return json.dumps(list(dict.fromkeys(ids)), separators=(",", ":"))
+def _query(fields: dict[str, str]) -> str:
+    return urlencode(MODE | fields, quote_via=quote)

@@ -12,6 +12,7 @@ from pipeline.params import Tracking
 from pipeline.tracking import secrets
 
 SQLITE = "sqlite:///"
+FOLDER = "mlruns"  # for artifacts, and for notes of ours that Git should ignore
 FOLDER_TAG = "digitlab.folder"
 PATH_COLUMNS = {
     "experiments": "artifact_location",
@@ -33,12 +34,20 @@ def locate(home: Path, settings: Tracking) -> str:
             "Set tracking.uri or MLFLOW_TRACKING_URI to http://HOST:PORT or sqlite:///FILE.db, "
             "or leave both unset."
         )
-    path = database(uri)
+    return in_project(home, uri)
+
+
+def in_project(home: Path, uri: str) -> str:
+    path = sqlite_file(uri)
     return f"{SQLITE}{(home / path).resolve()}" if path else uri
 
 
-def database(uri: str) -> Path | None:
+def sqlite_file(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+
+
+def is_database(uri: str) -> bool:
+    return uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
 
 
 def is_server(uri: str) -> bool:
@@ -51,14 +60,20 @@ def exists(database: Path) -> bool:
 
 def is_absent(home: Path, settings: Tracking) -> bool:
     """Whether there is no store to look in. Telling costs no import of MLflow."""
-    path = database(locate(home, settings))
+    path = sqlite_file(locate(home, settings))
     return path is not None and not exists(path)
 
 
-def new_experiment(database: Path) -> tuple[str, dict[str, str]]:
-    """A new experiment's artifact folder, and the tag by which `follow_move` will know it."""
-    folder = database.parent / "mlruns" / uuid.uuid4().hex[:8]
-    return str(folder), {FOLDER_TAG: str(database.parent)}
+def new_experiment(home: Path, uri: str) -> tuple[str | None, dict[str, str]]:
+    """A new experiment's artifact folder, and the tag by which `follow_move` will know it.
+
+    A server chooses the folder itself. For a database, MLflow would take the current one.
+    """
+    if not is_database(uri):
+        return None, {}
+    path = sqlite_file(uri)
+    parent = path.parent if path else home
+    return str(parent / FOLDER / uuid.uuid4().hex[:8]), {FOLDER_TAG: str(parent)}
 
 
 def follow_move(database: Path) -> None:
@@ -68,8 +83,8 @@ def follow_move(database: Path) -> None:
         query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
         for (old_folder,) in connection.execute(query, (FOLDER_TAG, here)).fetchall():
             prefixes = {
-                "old": os.path.join(old_folder, "mlruns", ""),
-                "new": os.path.join(here, "mlruns", ""),
+                "old": os.path.join(old_folder, FOLDER, ""),
+                "new": os.path.join(here, FOLDER, ""),
             }
             for table, column in PATH_COLUMNS.items():
                 connection.execute(

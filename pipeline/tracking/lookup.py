@@ -1,7 +1,6 @@
-"""Find MLflow runs, and read their results and models back."""
+"""Find MLflow runs, and read their results back."""
 
 import re
-from typing import Any
 
 from mlflow.entities import Run
 
@@ -17,8 +16,13 @@ def is_finished(run: Run) -> bool:
     return bool(run.info.status == "FINISHED")
 
 
-def runs_of_result(store: Store, result: Result) -> list[Run]:
-    return list(store.search(f"tags.`{tags.FINGERPRINT}` = '{result.fingerprint}'"))
+def is_deleted(run: Run) -> bool:
+    return bool(run.info.lifecycle_stage == "deleted")
+
+
+def runs_of_result(store: Store, result: Result, deleted_too: bool = False) -> list[Run]:
+    condition = f"tags.`{tags.FINGERPRINT}` = '{result.fingerprint}'"
+    return list(store.search(condition, deleted_too=deleted_too))
 
 
 def runs_of_trial(store: Store, trial_key: str) -> list[Run]:
@@ -49,7 +53,7 @@ def read_result(run: Run) -> Result:
     if not is_finished(run) or tags.FINGERPRINT not in run.data.tags:
         raise Problem(f"{where} holds no finished digitlab result. `digitlab runs` lists those.")
     try:
-        return Result.open(_download(run.info.artifact_uri), where)
+        return Result.open(download(run.info.artifact_uri), where)
     except Damaged as error:
         raise Damaged(
             f"The files of {where} are missing or damaged. "
@@ -57,23 +61,7 @@ def read_result(run: Run) -> Result:
         ) from error
 
 
-def read_model(store: Store, run: Run) -> Files | None:
-    model = logged_model(store, run)
-    if model is None:
-        return None
-    return _download(model.artifact_location) or None
-
-
-def logged_model(store: Store, run: Run) -> Any:
-    """MLflow's entry for the run's model, or None."""
-    for output in run.outputs.model_outputs if run.outputs else []:
-        model = store.get_or_none(store.client.get_logged_model, output.model_id)
-        if model:
-            return model
-    return None
-
-
-def _download(uri: str) -> Files:
+def download(uri: str) -> Files:
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     repository = get_artifact_repository(uri)

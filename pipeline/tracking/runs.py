@@ -11,108 +11,125 @@ from mlflow.entities import Run
 from pipeline import files
 from pipeline.errors import Damaged
 from pipeline.files import Files
-from pipeline.results.result import Result, trial_key
-from pipeline.tracking import lookup, tags
+from pipeline.report import summary
+from pipeline.results.result import Result
+from pipeline.tracking import logged_models, lookup, metrics, registry, servers, tags
+from pipeline.tracking.metrics import Point
 from pipeline.tracking.store import Store
-from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
-from pipeline.training.output import CURVE_SCORES, mean_curve
-
-Point = tuple[str, float, int]  # a metric's name, value and step
 
 
 def log(
-    store: Store, result: Result, find_model: Callable[[], Files | None], run_tags: dict[str, str]
+    store: Store,
+    result: Result,
+    find_model: Callable[[], Files | None],
+    run_tags: dict[str, str],
+    seconds: float | None,
 ) -> str:
     """Return the id of the result's run, after creating it or adding whatever it lacks.
 
-    `find_model` is called only if the run has no model.
+    `find_model` is called only if the run has no model. `seconds` is the training time, if known.
     """
-    run_tags = {tags.TRIAL: trial_key(result.provenance)} | run_tags
+    run_tags = tags.of_result(result) | run_tags
     with store.lock:
-        run = next(filter(lookup.is_finished, lookup.runs_of_result(store, result)), None)
-        if run:
-            update_tags(store, run, run_tags)
+        run = _choose(store, lookup.runs_of_result(store, result, deleted_too=True))
+        if run is None:
+            run = _create(store, result.name, run_tags, seconds)
         else:
-            run = _start(store, result, run_tags)
+            update_tags(store, run, run_tags)
+        _complete(store, run, result, find_model)
 
-        # A retraining can be the same result from other code. The run then keeps the files that
-        # it has, unless it gains a model: the record must be that model's.
-        model = None if _has_whole_model(store, run) else find_model()
-        if model or not _has_whole_result(run):
-            with files.scratch_copy(result.files) as folder:
-                store.client.log_artifacts(run.info.run_id, str(folder))
-        if model:
-            _upload_model(store, run, model)
-        if not lookup.is_finished(run):
-            store.client.set_terminated(run.info.run_id)
+        run_id = run.info.run_id
+        if seconds is not None and not run.info.end_time:
+            end_time = run.info.start_time + round(1000 * seconds)
+            store.client.set_terminated(run_id, end_time=end_time)
+        elif not lookup.is_finished(run):
+            store.client.update_run(run_id, "FINISHED")  # with no end time, it shows no duration
         return _delete_twins(store, result)
 
 
 def log_failure(
     store: Store, name: str, params: dict[str, Any], cause: str, run_tags: dict[str, str]
 ) -> str:
-    run_id: str = _create(store, name, params, [], run_tags | {tags.FAILURE: cause}).info.run_id
-    store.client.set_terminated(run_id, "FAILED")
+    run_tags = run_tags | {tags.FAILURE: cause, tags.DESCRIPTION: cause}
+    run_id: str = _create(store, name, run_tags, seconds=None).info.run_id
+    store.client.log_batch(run_id, params=_to_params(params))
+    store.client.update_run(run_id, "FAILED")
     return run_id
 
 
 def update_tags(store: Store, run: Run, run_tags: dict[str, str]) -> None:
-    updates = tags.to_update(run.data.tags, run_tags)
-    if updates:
-        batch = [entities.RunTag(key, value) for key, value in updates.items()]
-        store.client.log_batch(run.info.run_id, tags=batch)
+    set_tags(store, run.info.run_id, tags.to_update(run.data.tags, run_tags))
 
 
-def _start(store: Store, result: Result, run_tags: dict[str, str]) -> Run:
-    provenance, data = result.provenance, result.provenance.data
-    facts = {"data.name": data.name, "data.digest": data.digest}
-    for key, value in provenance.environment.items():
-        facts[key if key == "device" else f"env.{key}"] = value
-    facts[tags.FINGERPRINT] = result.fingerprint
-    run = _create(store, result.name, provenance.params, _points(result), facts | run_tags)
+def set_tags(store: Store, run_id: str, run_tags: dict[str, str]) -> None:
+    if run_tags:
+        store.client.log_batch(run_id, tags=[entities.RunTag(*tag) for tag in run_tags.items()])
 
+
+def _choose(store: Store, twins: list[Run]) -> Run | None:
+    """The one to keep of a result's runs: a registered one, or else the oldest finished one."""
+    active = [twin for twin in twins if not lookup.is_deleted(twin)]
+    if len(twins) > 1 or len(active) < len(twins):
+        for twin in twins:
+            if registry.version_of(store, twin):
+                return registry.restored(store, twin)
+    return next(filter(lookup.is_finished, active), active[0] if active else None)
+
+
+def _create(store: Store, name: str, run_tags: dict[str, str], seconds: float | None) -> Run:
+    start_time = round(1000 * (time.time() - (seconds or 0)))
+    run_tags = run_tags | {"mlflow.source.name": "digitlab", "mlflow.source.type": "LOCAL"}
+    run: Run = store.client.create_run(store.experiment_id, start_time, run_tags, name)
+    return run
+
+
+def _complete(
+    store: Store, run: Run, result: Result, find_model: Callable[[], Files | None]
+) -> None:
+    """Each step can be repeated, so this also ends what a killed process began."""
+    client, run_id = store.client, run.info.run_id
+
+    # A retraining can be the same result from other code. The run then keeps the files that it
+    # has, unless it gains a model: the record must be that model's.
+    model = None if logged_models.is_whole(store, run) else find_model()
+    if model or not _has_whole_result(run):
+        with files.scratch_copy(result.files) as folder, servers.uploading():
+            client.log_artifacts(run_id, str(folder))
+    model_id = logged_models.upload(store, run, result, model) if model else None
+
+    if model or not lookup.is_finished(run):
+        model_id = model_id or logged_models.id_of(store, run)
+        points = _to_metrics(run, metrics.scores(result, store.metric), model_id)
+        points += _to_metrics(run, metrics.curves(result), model_id=None)
+        client.log_batch(run_id, metrics=points, params=_to_params(result.provenance.params))
+    if not lookup.is_finished(run):
+        client.log_inputs(run_id, [_to_dataset_input(result)])
+    if tags.DESCRIPTION not in run.data.tags:
+        client.set_tag(run_id, tags.DESCRIPTION, summary.describe(result, store.metric))
+
+
+def _to_metrics(run: Run, points: list[Point], model_id: str | None) -> list[entities.Metric]:
+    """MLflow drops a point that it has, down to its time. So all bear the run's start time."""
+    return [
+        entities.Metric(name, value, run.info.start_time, step, model_id)
+        for name, value, step in points
+    ]
+
+
+def _to_params(params: Mapping[str, Any]) -> list[entities.Param]:
+    return [entities.Param(key, str(value)) for key, value in params.items()]
+
+
+def _to_dataset_input(result: Result) -> entities.DatasetInput:
+    data = result.provenance.data
     dataset = entities.Dataset(
         name=data.name,
         digest=data.digest[:32],
         source_type="local",
-        source=json.dumps({"uri": provenance.params["data.source"]}),
+        source=json.dumps({"uri": result.provenance.params["data.source"]}),
         profile=json.dumps({name: split.count for name, split in data.splits.items()}),
     )
-    context = entities.InputTag("mlflow.data.context", "training")
-    store.client.log_inputs(run.info.run_id, [entities.DatasetInput(dataset, [context])])
-    return run
-
-
-def _points(result: Result) -> list[Point]:
-    """The metrics, the mean curves, and each seed's accuracy with the seed as its step."""
-    points = [(name, value, 0) for name, value in result.metrics.items()]
-    for point in mean_curve(result.curves):
-        points += [
-            (f"curve_{name}", float(point[name]), int(point["step"])) for name in CURVE_SCORES
-        ]
-    for split in result.losses:
-        accuracies = result.predictions(split).scores().tolist()
-        for seed, accuracy in zip(result.seeds, accuracies, strict=True):
-            points.append((f"seed_{split}_accuracy", accuracy, seed))
-    return points
-
-
-def _create(
-    store: Store,
-    name: str,
-    params: Mapping[str, Any],
-    points: list[Point],
-    run_tags: dict[str, str],
-) -> Run:
-    run_tags = run_tags | {"mlflow.source.name": "digitlab", "mlflow.source.type": "LOCAL"}
-    run: Run = store.client.create_run(store.experiment_id, tags=run_tags, run_name=name)
-    now = int(time.time() * 1000)
-    store.client.log_batch(
-        run.info.run_id,
-        metrics=[entities.Metric(key, value, now, step) for key, value, step in points],
-        params=[entities.Param(key, str(value)) for key, value in params.items()],
-    )
-    return run
+    return entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", "training")])
 
 
 def _has_whole_result(run: Run) -> bool:
@@ -125,38 +142,12 @@ def _has_whole_result(run: Run) -> bool:
     return True
 
 
-def _has_whole_model(store: Store, run: Run) -> bool:
-    model = lookup.logged_model(store, run)
-    if model is None:
-        return False
-
-    def has(path: str) -> bool:
-        folder = path.rpartition("/")[0] or None
-        listing = store.client.list_logged_model_artifacts(model.model_id, folder)
-        return path in [file.path for file in listing]
-
-    has_network = has(KERAS_FILE) or has(f"{SAVED_MODEL}/saved_model.pb")
-    return has_network and has("MLmodel") and has("requirements.txt")
-
-
-def _upload_model(store: Store, run: Run, content: Files) -> None:
-    client, run_id = store.client, run.info.run_id
-    model = lookup.logged_model(store, run)
-    is_new = model is None
-    if is_new:
-        model = client.create_logged_model(run.info.experiment_id, "model", run_id)
-    with files.scratch_copy(content) as folder:
-        client.log_model_artifacts(model.model_id, str(folder))
-    if is_new:
-        client.finalize_logged_model(model.model_id, "READY")
-        client.log_outputs(run_id, [entities.LoggedModelOutput(model.model_id, 0)])
-
-
 def _delete_twins(store: Store, result: Result) -> str:
-    """Keep the oldest finished run. Twins come from killed attempts and from other machines."""
+    """They come from other machines, and from runs that were deleted and then restored."""
     twins = lookup.runs_of_result(store, result)
-    kept = next(filter(lookup.is_finished, twins))
+    kept = _choose(store, twins)
+    assert kept
     for twin in twins:
-        if twin is not kept:
+        if twin is not kept and not registry.version_of(store, twin):
             store.client.delete_run(twin.info.run_id)
     return str(kept.info.run_id)

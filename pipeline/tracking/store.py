@@ -1,4 +1,4 @@
-"""Open the MLflow store that a project logs to, and turn its failures into one message."""
+"""Open the MLflow store that a project logs to."""
 
 import logging
 import os
@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import mlflow
 import requests
+import sqlalchemy
 from filelock import FileLock
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
@@ -21,8 +21,9 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from sqlalchemy.exc import SQLAlchemyError
 
 from pipeline.errors import Problem
-from pipeline.params import Tracking
-from pipeline.tracking import links, local, secrets
+from pipeline.params import Params
+from pipeline.tracking import failures, links, local, secrets, servers
+from pipeline.verdict.predictions import Metric
 
 RUNS_A_PAGE = 1000
 
@@ -31,8 +32,11 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Store:
+    home: Path  # the project's folder
     uri: str
+    registry_uri: str
     name: str  # of the experiment
+    metric: Metric  # by which the project ranks its runs
     client: mlflow.MlflowClient
     lock: FileLock  # held around each "look, then create"
 
@@ -42,18 +46,22 @@ class Store:
         with self.lock:
             experiment = self.client.get_experiment_by_name(self.name)
             if experiment is None:
-                database = local.database(self.uri)
-                folder, tags = local.new_experiment(database) if database else (None, {})
+                folder, tags = local.new_experiment(self.home, self.uri)
                 experiment_id: str = self.client.create_experiment(self.name, folder, tags)
             else:
                 experiment_id = experiment.experiment_id
                 if experiment.lifecycle_stage == "deleted":
                     self.client.restore_experiment(experiment_id)
                     log.info(f"Restored the deleted MLflow experiment {self.name}.")
-            for key, value in links.experiment_tags(experiment_id).items():
+            for key, value in links.experiment_tags(experiment_id, self.metric).items():
                 if experiment is None or key not in experiment.tags:
                     self.client.set_experiment_tag(experiment_id, key, value)
             return experiment_id
+
+    @property
+    def model_name(self) -> str:
+        """The registered model's: the experiment's name, less the / and : that it may not have."""
+        return "-".join(filter(None, re.split("[/:]", self.name)))
 
     @staticmethod
     def get_or_none(getter: Callable[[str], Any], key: str) -> Any:
@@ -65,13 +73,17 @@ class Store:
                 raise
             return None
 
-    def search(self, condition: str = "", experiments: list[str] | None = None) -> Iterator[Run]:
+    def search(
+        self, condition: str = "", experiments: list[str] | None = None, deleted_too: bool = False
+    ) -> Iterator[Run]:
         """Every matching run, oldest first, however many pages they fill."""
+        views = mlflow.entities.ViewType
         token = None
         while True:
             page = self.client.search_runs(
                 experiments or [self.experiment_id],
                 condition,
+                views.ALL if deleted_too else views.ACTIVE_ONLY,
                 max_results=RUNS_A_PAGE,
                 order_by=["attributes.start_time ASC"],
                 page_token=token,
@@ -83,27 +95,44 @@ class Store:
 
 
 @contextmanager
-def opened(home: Path, settings: Tracking) -> Iterator[Store]:
+def opened(home: Path, settings: Params) -> Iterator[Store]:
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # failures reach us as exceptions
-    given_uri = local.locate(home, settings)
-    uri = _without_password(given_uri)
-    database = local.database(uri)
-    lock_path = f"{database}.lock" if database else home / "mlruns" / "lock"
+    given_uri = local.locate(home, settings.tracking)
+    given_registry_uri = local.in_project(home, os.environ.get("MLFLOW_REGISTRY_URI") or given_uri)
+    registry_uri = servers.without_password(given_registry_uri)
+    uri = servers.without_password(given_uri)
+    database = local.sqlite_file(uri)
+    lock_path = f"{database}.lock" if database else home / local.FOLDER / "lock"
     lock = FileLock(lock_path, is_singleton=True)
+
+    def hidden(text: str) -> str:
+        return secrets.hidden(secrets.hidden(text, given_uri), given_registry_uri)
+
+    where = hidden(uri if registry_uri == uri else f"{uri}, with its registry at {registry_uri},")
     try:
-        if database:
-            with lock:
-                if not local.exists(database):
-                    _create(database)
-                local.follow_move(database)
+        _make_ready(uri, lock)
         mlflow.set_tracking_uri(uri)
-        yield Store(uri, settings.experiment, mlflow.MlflowClient(uri, uri), lock)
+        client = mlflow.MlflowClient(uri, registry_uri)
+        experiment, metric = settings.tracking.experiment, settings.review.metric
+        yield Store(home, uri, registry_uri, experiment, metric, client, lock)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException) as error:
-        raise Problem(_explain(uri, secrets.hidden(str(error), given_uri))) from error
+        raise Problem(failures.explain(where, hidden(str(error)))) from error
     except ModuleNotFoundError as error:  # a database's driver, or an artifact store's client
-        where = secrets.hidden(uri, uri)
         raise Problem(f"MLflow at {where} needs {error.name}. Install it with pip.") from error
+
+
+def _make_ready(uri: str, lock: FileLock) -> None:
+    if local.is_server(uri):
+        servers.require_version(uri)
+    elif database := local.sqlite_file(uri):
+        with lock:
+            if not local.exists(database):
+                _create(database)
+            local.follow_move(database)
+    elif local.is_database(uri):
+        # MLflow would try again for two minutes, even with a wrong password.
+        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
 
 
 def _create(database: Path) -> None:
@@ -111,34 +140,5 @@ def _create(database: Path) -> None:
     draft = database.with_name(f"{database.name}.draft")
     for leftover in (draft, Path(f"{draft}-journal")):
         leftover.unlink(missing_ok=True)
-    SqlAlchemyStore(f"sqlite:///{draft}", str(database.parent / "mlruns")).engine.dispose()
+    SqlAlchemyStore(f"sqlite:///{draft}", str(database.parent / local.FOLDER)).engine.dispose()
     draft.replace(database)
-
-
-def _without_password(uri: str) -> str:
-    """Hand a server's credentials to MLflow apart, since it repeats the URI in its messages."""
-    scheme, _, rest = uri.partition("://")
-    if not local.is_server(uri) or "@" not in rest:
-        return uri
-    credentials, _, address = rest.rpartition("@")
-    user, _, password = credentials.partition(":")
-    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(user)
-    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(password)
-    return f"{scheme}://{address}"
-
-
-def _explain(uri: str, message: str) -> str:
-    cause = " ".join(message.split("\n[SQL")[0].split())
-    remedy = "Check tracking.uri and MLFLOW_TRACKING_URI"
-    if local.is_server(uri):
-        remedy = "Check that the server is up and takes your credentials"
-        if re.search("timeout|timed out|Connection", cause, re.IGNORECASE):
-            cause = "the server does not answer"
-    elif re.search("disk is full|disk I/O", cause):
-        remedy = "Free some disk space"
-    elif re.search("malformed|not a database", cause):
-        remedy = "Move that file aside: `digitlab log REF...` rebuilds runs from Git"
-    return (
-        f"MLflow at {secrets.hidden(uri, uri)} failed: {cause[:300]}.\n"
-        f"{remedy}, then run the command again. Results in the workspace are kept."
-    )

@@ -1,10 +1,12 @@
 """The tags by which a run is found, and that tie it to Git, DVC and sweeps."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from pipeline import files, project
 from pipeline.results import git, staleness
-from pipeline.results.result import Result
+from pipeline.results.result import Result, trial_key
 from pipeline.results.snapshot import Snapshot
 
 FINGERPRINT = "digitlab.fingerprint"
@@ -15,17 +17,41 @@ BRANCH = "git.branch"
 DIRTY = "git.dirty"  # "true" if the commit does not hold the run's result
 EXPERIMENT = "dvc.experiment"
 SWEEP = "sweep"
+DATA_NAME = "data.name"
+DATA_DIGEST = "data.digest"
+MODEL_CODE = "model.code"  # tells apart runs that differ only by an edit under models/
+DESCRIPTION = "mlflow.note.content"
 
 # A run can stand for many of each: these tags list the newest, with spaces between.
 LIST_TAGS = (SWEEP, TRIAL)
 MAX_LISTED = 50
 
 
+def is_sweep_name(name: str) -> bool:
+    return re.fullmatch("sweep-[0-9a-f]{6}", name) is not None
+
+
+def of_result(result: Result) -> dict[str, str]:
+    provenance = result.provenance
+    tags = {
+        FINGERPRINT: result.fingerprint,
+        TRIAL: trial_key(provenance),
+        DATA_NAME: provenance.data.name,
+        DATA_DIGEST: provenance.data.digest,
+        MODEL_CODE: files.combine(staleness.recorded_code(provenance, project.MODELS))[:6],
+    }
+    for key, value in provenance.environment.items():
+        tags[key if key == "device" else f"env.{key}"] = value
+    return tags
+
+
 def of_commit(commit: str | None, branch: str | None, dirty: bool) -> dict[str, str]:
     # MLflow's own tags fill its run page, but its comparison page hides them.
     tags = {DIRTY: str(dirty).lower()}
     if commit:
-        tags[COMMIT] = tags["mlflow.source.git.commit"] = commit
+        tags[COMMIT] = commit
+    if commit and not dirty:  # the page would offer a commit that holds another result
+        tags["mlflow.source.git.commit"] = commit
     if branch:
         tags[BRANCH] = tags["mlflow.source.git.branch"] = branch
     return tags

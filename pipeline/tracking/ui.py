@@ -1,58 +1,72 @@
-"""Serve MLflow's UI on loopback, with one worker and no job runners."""
+"""Serve MLflow's own UI on loopback, with the runs table laid out, and with a verdict beside it."""
 
-import io
+import json
 import logging
 import os
-import socket
-import threading
-import time
+import warnings
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
 
-from pipeline.errors import Problem
-from pipeline.tracking import links, local
-from pipeline.tracking.links import HOST, USUAL_PORT
+from pipeline import imports, loopback
+from pipeline.tracking import commits, local, running_ui, tables, tags
+from pipeline.tracking.store import Store
+
+USUAL_PORT = 5000
+VERDICT_PAGE = "/digitlab/verdict"
+REQUESTS_FOR_RUNS = ("/runs/search", "/runs/get", "/graphql")
 
 log = logging.getLogger(__name__)
 
 
-def serve(uri: str, page: str, port: int | None, on_ready: Callable[[str], None]) -> None:
-    """Give the page's address once it answers. A store without a server is served until Ctrl-C."""
-    if local.is_server(uri):
-        on_ready(links.address(uri, page))
-        return
-
-    free_port = _free_port(port)
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # a handful of idle processes
-    os.environ.setdefault("PYTHONWARNINGS", "ignore")  # the server's, about its own libraries
-    os.environ["MLFLOW_BACKEND_STORE_URI"] = uri  # not an argument, which `ps` would show
-    options = [f"--host={HOST}", f"--port={free_port}", "--workers=1"]
-    options += ["--uvicorn-opts", "--log-level=warning"]
-    if database := local.database(uri):
-        options += [f"--default-artifact-root={database.parent / 'mlruns'}", "--no-serve-artifacts"]
-
-    def announce() -> None:
-        _wait_for(free_port)
-        on_ready(links.address(uri, page, free_port))
-
+def serve(
+    store: Store, verdict: str | None, port: int | None, on_ready: Callable[[str], None]
+) -> None:
+    """Until Ctrl-C. `verdict` is an HTML page, and `on_ready` gets the server's address."""
+    listener = loopback.listen(port, USUAL_PORT)
     log.info("Starting MLflow. Stop it with Ctrl-C.")
-    threading.Thread(target=announce, daemon=True).start()
-    from mlflow.cli import server
-
-    with redirect_stdout(io.StringIO()):  # keep stdout for the address
-        server.main(options, standalone_mode=False)
-
-
-def _free_port(wanted: int | None) -> int:
-    any_port = 0
-    for port in [wanted] if wanted else [USUAL_PORT, any_port]:
-        with suppress(OSError), socket.create_server((HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    raise Problem(f"Port {wanted} is taken. Choose another with --port, or leave it out.")
+    warnings.simplefilter("ignore")  # the server's, about its own libraries
+    app = _make_app(store, verdict)
+    with (
+        running_ui.announced(store.home, loopback.address(listener)),
+        imports.blocked("mlflow.server.auth"),  # unused, and requests race to import it
+    ):
+        loopback.run(app, listener, on_ready)
 
 
-def _wait_for(port: int) -> None:
-    while True:
-        with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
-            return
-        time.sleep(0.1)
+def _make_app(store: Store, verdict: str | None) -> Any:
+    # These are what `mlflow server` sets for its workers.
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    os.environ["_MLFLOW_SERVER_FILE_STORE"] = store.uri
+    os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = str(store.home / local.FOLDER)
+    if not local.is_server(store.registry_uri):
+        os.environ["_MLFLOW_SERVER_REGISTRY_STORE"] = store.registry_uri
+    import flask
+    from mlflow.server import app as mlflow_app
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    def front_page() -> str:
+        sweep = flask.request.args.get("sweep", "")
+        script = _settings_script(store, sweep if tags.is_sweep_name(sweep) else None)
+        page = Path(mlflow_app.static_folder, "index.html").read_text("utf-8")
+        return page.replace("<script", f"<script>{script}</script><script", 1)
+
+    def link_commits() -> None:
+        if flask.request.path.endswith(REQUESTS_FOR_RUNS):
+            commits.link_new(store)
+
+    mlflow_app.view_functions["serve"] = front_page
+    mlflow_app.before_request(link_commits)
+    if verdict:
+        mlflow_app.add_url_rule(VERDICT_PAGE, "verdict", lambda: verdict)
+    return create_fastapi_app(mlflow_app)
+
+
+def _settings_script(store: Store, sweep: str | None) -> str:
+    from jinja2.utils import htmlsafe_json_dumps
+
+    view = tables.view(store, sweep)
+    columns = {key: view[key] for key in ("selectedColumns", "columnOrder", "columnWidths")}
+    script = Path(__file__).with_name("settings.js").read_text("utf-8")
+    arguments = f"{json.dumps(store.experiment_id)}, {htmlsafe_json_dumps(columns)}"
+    return f"{script}\napplySettings({arguments});"

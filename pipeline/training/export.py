@@ -8,6 +8,8 @@ import io
 import re
 import tempfile
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from pipeline import files
 from pipeline.data.dataset import Dataset, DatasetInfo
 from pipeline.errors import Problem
 from pipeline.files import Array, Files
-from pipeline.training import device, model_folder, network, saved_model
+from pipeline.training import device, input_layers, model_folder, network, saved_model
 from pipeline.training.fitting import batch_slices
 from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
 
@@ -57,19 +59,34 @@ def save(features: Any, model: Any, dataset: Dataset) -> Files:
 
 def classify(folder: Files, rows: Array) -> Array:
     """Load the folder's model, and return its (rows, classes) probabilities."""
+    return _in_batches(_load(folder), rows)
+
+
+def load_traced(folder: Files, row_length: int) -> Callable[[Array], Array]:
+    """As `classify`, for many calls: it is slower to start, and then much quicker."""
+    model = _load(folder)
+    function = tf.function(lambda rows: model(rows), autograph=False)
+    traced = function.get_concrete_function(tf.TensorSpec([None, row_length], tf.float32))
+    _in_batches(traced, np.zeros((1, row_length)))  # the first call optimises the graph
+    return partial(_in_batches, traced)
+
+
+def _load(folder: Files) -> Any:
     with files.scratch_copy(folder) as path:
         if KERAS_FILE in folder:
-            model = keras.saving.load_model(path / KERAS_FILE, compile=False)
-        else:
-            model = tf.saved_model.load(str(path / SAVED_MODEL))
+            return keras.saving.load_model(path / KERAS_FILE, compile=False)
+        return tf.saved_model.load(str(path / SAVED_MODEL))
+
+
+def _in_batches(model: Any, rows: Array) -> Array:
     batches = batch_slices(len(rows), values_an_example=rows.shape[1])
-    return np.concatenate([model(rows[batch].astype("float32")) for batch in batches])
+    return np.concatenate([model(tf.constant(rows[batch].astype("float32"))) for batch in batches])
 
 
 def _as_keras_file(layers: list[Any], info: DatasetInfo, rows: Array) -> Files | None:
     """None if the file does not give the model's answers, as when an activation is custom."""
     pixels = keras.Input((info.row_length,), name="pixels")
-    x = _to_images(pixels, info)
+    x = input_layers.to_images(pixels, info)
     for layer in layers:
         x = layer(x, training=False)  # some random layers would default to training
     served = keras.Model(pixels, x, name="digitlab")
@@ -83,7 +100,7 @@ def _as_keras_file(layers: list[Any], info: DatasetInfo, rows: Array) -> Files |
 
 def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:
     def serve(pixels: Any) -> Any:
-        x = _to_images(pixels, info)
+        x = input_layers.to_images(pixels, info)
         for model in models:
             x = model(x, training=False)
         return tf.cast(x, tf.float32)
@@ -91,25 +108,6 @@ def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:
     weights = [weight for model in models for weight in model.weights]
     content = saved_model.save(serve, info.row_length, weights)
     return {f"{SAVED_MODEL}/{name}": value for name, value in content.items()}
-
-
-def _to_images(pixels: Any, info: DatasetInfo) -> Any:
-    """From rows of 0 to 255 to the images, of 0 to 1, that the model was trained on.
-
-    A row that already runs from 0 to 1 would look blank, so it is first multiplied by 255.
-    """
-    layers = keras.layers
-
-    def named(name: str) -> dict[str, str]:
-        return {"name": f"digitlab_{name}", "dtype": "float32"}
-
-    column = layers.Reshape((info.row_length, 1), **named("column"))(pixels)
-    peak = layers.GlobalMaxPooling1D(**named("peak"))(column)
-    is_bright = layers.ReLU(threshold=1.5, max_value=1, **named("is_bright"))(peak)
-    factor = layers.Rescaling(-254, offset=255, **named("factor"))(is_bright)
-    pixels = layers.Multiply(**named("to_255"))([pixels, factor])
-    pixels = layers.Rescaling(1 / 255, **named("to_1"))(pixels)
-    return layers.Reshape(info.shape, **named("images"))(pixels)
 
 
 def _keras_archive(model: Any) -> bytes:

@@ -78,6 +78,7 @@ class FinishedSeeds:
             "weights_sha256": output.weights_sha256,
             "first_losses": output.first_losses,
             "losses": output.losses,
+            "seconds": output.seconds,
             "variables": len(finished.variables),
         }
         buffer = io.BytesIO()

@@ -29,6 +29,7 @@ class TrainOutput:
     first_losses: list[float]  # of the first steps
     losses: dict[str, float]  # by split
     predicted: dict[str, Array]  # by split: class numbers, (examples,)
+    seconds: float = 0  # its share of the time, where seeds trained side by side
     is_from_cache: bool = False
 
     # Only the first seed, whose model is kept, has these.
@@ -64,6 +65,17 @@ def describe_work(outputs: list[TrainOutput]) -> str:
     return f"{work}, and {counted(reused, 'seed')} from the cache" if reused else work
 
 
+def total_seconds(outputs: list[TrainOutput]) -> float:
+    return sum(output.seconds for output in outputs)
+
+
+def recall_seconds(root: Path, weights: list[str]) -> float | None:
+    """What the train stage took, if its last run here made the seeds with these digests."""
+    path = root / project.TIMES
+    times = json.loads(path.read_bytes()) if path.exists() else {}
+    return sum(times[digest] for digest in weights) if set(weights) <= set(times) else None
+
+
 def save(root: Path, provenance: Provenance, outputs: list[TrainOutput]) -> None:
     kept = outputs[0]
     arrays = {split: np.stack([output.predicted[split] for output in outputs]) for split in SCORED}
@@ -84,6 +96,8 @@ def save(root: Path, provenance: Provenance, outputs: list[TrainOutput]) -> None
     content["provenance.json"] = files.to_json(provenance.model_dump())
     files.write(root / project.MODEL, kept.model)
     files.write(root / project.SEEDS, content)
+    times = {output.weights_sha256: output.seconds for output in outputs}
+    files.write(root, {project.TIMES: files.to_json(times)})
 
 
 def load(root: Path) -> tuple[Provenance, list[TrainOutput]]:

@@ -1,6 +1,7 @@
 """Train every seed of a recipe. Stages, sweeps, clusters and `watch` all come through here."""
 
 import threading
+import time
 from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -140,13 +141,14 @@ class Trainer:
         with lanes.opened(len(rounds[0]), "train", steps, " steps", self._cancelled) as opened:
             pool, on_steps = opened
             for group in rounds:
+                started = time.monotonic()
                 # Start them all before any runs, since a start resets TensorFlow's random ops.
                 fittings = []
                 for lane, seed in enumerate(group):
                     loop = first_loop if seed == seeds[0] else self._start_seed(job, seed, lane)
                     fittings.append(Fitting(loop, examples, train, seed, on_steps))
                 running = [
-                    pool.submit(_finish, job, fitting, lane)
+                    pool.submit(_finish, job, fitting, lane, started, len(group))
                     for lane, fitting in enumerate(fittings)
                 ]
                 with failures.op_errors_explained(job.recipe.model.file):
@@ -229,10 +231,11 @@ def _plan_rounds(job: Job, seeds: list[int], loop: Loop) -> list[list[int]]:
     return rounds
 
 
-def _finish(job: Job, fitting: Fitting, lane: int) -> Finished:
+def _finish(job: Job, fitting: Fitting, lane: int, started: float, lanes_in_use: int) -> Finished:
     """Train and score one seed, and put it in the cache at once: a later one may be interrupted."""
     with tf.device(device.for_lane(job.place, lane)):
         output = fitting.run(device.environment(job.place))
+        output = replace(output, seconds=(time.monotonic() - started) / lanes_in_use)
         finished = Finished(output, network.values_of(fitting.loop.model))
     job.finished.put(finished)
     return finished if fitting.seed == fitting.train.seed else finished.without_model()

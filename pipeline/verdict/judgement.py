@@ -1,6 +1,7 @@
 """Judge a candidate's predictions against a base's: the verdict, the gate, and what moved."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -69,6 +70,7 @@ class Judgement:
         is_wrong = (before < 0.5) & (after < 0.5)
         return np.asarray(clearest_first[is_wrong[clearest_first]])
 
+    @cached_property
     def moved_classes(self) -> dict[int, float]:
         """The change in each recall that moved, with the 5% of false alarms shared among all."""
         if self.seeds < MIN_SEEDS:

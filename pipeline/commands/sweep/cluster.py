@@ -3,7 +3,7 @@
 import logging
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
@@ -33,28 +33,23 @@ def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
     _join(ray, address)
     try:
         dataset_ref, models_ref = ray.put(dataset), ray.put(models)
-        check_task: Any = ray.remote(max_retries=RETRIES)(worker.check)
-        environment_task: Any = ray.remote(max_retries=RETRIES)(worker.environment)
-        # max_calls=0 keeps a GPU task's process, and with it TensorFlow and the traces.
-        train_task: Any = ray.remote(max_retries=RETRIES, max_calls=0)(_train_task)
 
         def check(recipes: list[Recipe]) -> None:
-            _as_future(check_task.remote(recipes, models_ref)).result()
+            _as_future(_task(ray, worker.check, "cpu").remote(recipes, models_ref)).result()
 
         def environments(device: str) -> list[dict[str, str]]:
             answers = []
             for node in ray.nodes():
                 if node["Alive"] and node["Resources"].get("CPU", 0) >= 1:
                     on_node = NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
-                    options = {"scheduling_strategy": on_node, **demands(node["Resources"], device)}
-                    answers.append(_as_future(environment_task.options(**options).remote(device)))
+                    task = _task(ray, worker.environment, device, node["Resources"])
+                    answers.append(task.options(scheduling_strategy=on_node).remote(device))
             if not answers:  # the cluster has yet to scale up
-                wanted = demands(ray.cluster_resources(), device)
-                answers.append(_as_future(environment_task.options(**wanted).remote(device)))
-            return [answer.result() for answer in answers]
+                answers.append(_task(ray, worker.environment, device).remote(device))
+            return [_as_future(answer).result() for answer in answers]
 
         def submit(recipe: Recipe) -> Future[list[TrainOutput]]:
-            task = train_task.options(**demands(ray.cluster_resources(), recipe.train.device))
+            task = _task(ray, _train_task, recipe.train.device)
             return _as_future(task.remote(recipe, dataset_ref, models_ref))
 
         yield Pool(
@@ -69,9 +64,20 @@ def connect(address: str, dataset: Dataset, models: Files) -> Iterator[Pool]:
         ray.shutdown()
 
 
+def _task(
+    ray: Any, function: Callable[..., Any], device: str, resources: dict[str, float] | None = None
+) -> Any:
+    """`resources` are those of the node that it must run on. By default, the cluster's."""
+    options = demands(resources or ray.cluster_resources(), device)
+    return ray.remote(max_retries=RETRIES, **options)(function)
+
+
 def demands(resources: dict[str, float], device: str) -> dict[str, int]:
-    uses_gpu = device != "cpu" and resources.get("GPU", 0) >= 1
-    return {"num_cpus": 1, "num_gpus": 1 if uses_gpu else 0}
+    if device == "cpu" or resources.get("GPU", 0) < 1:
+        return {"num_cpus": 1, "num_gpus": 0}
+    # TensorFlow stays on the GPU that it first saw, and the next task may be given another.
+    # So each such task gets a new process.
+    return {"num_cpus": 1, "num_gpus": 1, "max_calls": 1}
 
 
 def _join(ray: Any, address: str) -> None:

@@ -20,6 +20,7 @@ from pipeline.verdict.predictions import Metric
 
 if TYPE_CHECKING:
     from pipeline.commands.sweep.trials import Trials
+    from pipeline.tracking.store import Store
 
 DEFAULT_BUDGET = 60
 
@@ -32,7 +33,7 @@ class Sweep:
     metric: Metric
     ranked: list[Trial]  # a grid's trials, or a search's winner on fresh seeds
     searched: list[Setting]  # none for a grid
-    link: str  # to MLflow's comparison of the trials that finished
+    link: str  # how to see the ranking in MLflow
 
     def apply_winner(self, root: Path) -> use.Changes:
         if self.ranked[0].validation is None:
@@ -76,12 +77,21 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
         else:
             searched, confirmed = _run_search(trials, settings, swept, budget)
             ranked = [confirmed]
-        linked = [*ranked, *(setting.trials[-1] for setting in searched)]
-        finished = [trial.run_id for trial in linked if trial.validation]
-        address = links.address(store.uri, links.comparison_page([store.experiment_id], finished))
-    when = "" if local.is_server(store.uri) else ", while `digitlab ui` runs"
-    link = f"Parallel coordinates{when}: {address}"
+        link = _publish(store, trials.name, ranking.by_run(ranked, searched))
     return Sweep(list(swept), settings.review.metric, ranked, searched, link)
+
+
+def _publish(store: "Store", name: str, ranks: dict[str, str]) -> str:
+    """Store the ranking, and say where to see it. A link is given only if it works now."""
+    from pipeline.tracking import running_ui, tables
+
+    tables.set_ranks(store, name, ranks)
+    page = tables.share(store, name)
+    if local.is_server(store.uri):
+        return f"In MLflow: {links.server_address(store.uri)}{page}"
+    if address := running_ui.address(store.home):
+        return f"In MLflow: {address}{page}"
+    return f"To see it in MLflow: digitlab ui {name}"
 
 
 def _run_grid(trials: "Trials", recipes: list[Recipe], metric: Metric) -> list[Trial]:

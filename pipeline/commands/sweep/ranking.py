@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipeline.report.rankings import Trial
+from pipeline.report.rankings import Setting, Trial
 from pipeline.verdict import gate, interval
 from pipeline.verdict.judgement import MARGIN
 from pipeline.verdict.predictions import Metric
@@ -31,3 +31,20 @@ def rank(trials: list[Trial], metric: Metric) -> list[Trial]:
         return "tied" if high >= 0 else ""
 
     return [replace(trial, standing=standing(trial)) for trial in ranked]
+
+
+def by_run(ranked: list[Trial], searched: list[Setting]) -> dict[str, str]:
+    """Each run's rank and standing, by its id, as text that sorts in the order of the table."""
+    places = [(place, trial, trial.standing) for place, trial in enumerate(ranked, 1)]
+    if searched:  # `ranked` is the winner on fresh seeds. A setting's runs share its rank
+        places = [(1, ranked[0], "best" if ranked[0].validation else "failed")]
+        for place, setting in enumerate(searched, 1):
+            standing = "in the race" if place == 1 else ""
+            if setting.has_failed:
+                standing = "failed"
+            places += [(place, trial, standing) for trial in setting.trials]
+    digits = len(str(places[-1][0]))
+    return {
+        trial.run_id: f"{place:0{digits}} {standing}".strip()
+        for place, trial, standing in reversed(places)
+    }

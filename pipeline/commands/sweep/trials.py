@@ -16,6 +16,7 @@ from pipeline.results import scoring
 from pipeline.results.result import run_name, trial_key
 from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
+from pipeline.training.output import total_seconds
 from pipeline.training.provenance import Provenance
 
 log = logging.getLogger(__name__)
@@ -104,5 +105,6 @@ class Trials:
 
         kept, dataset = outcome[0], self._dataset
         result = figures.add_to(scoring.score(provenance, outcome, dataset), kept, dataset)
-        run_id = runs.log(self._store, result, lambda: kept.model, self._run_tags)
+        seconds = total_seconds(outcome)
+        run_id = runs.log(self._store, result, lambda: kept.model, self._run_tags, seconds)
         return Trial(run_id, result.name, provenance.params, result.predictions("validation"))

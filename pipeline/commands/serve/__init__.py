@@ -1,0 +1,1 @@
+"""digitlab serve: classify pictures over HTTP."""

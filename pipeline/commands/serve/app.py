@@ -1,0 +1,110 @@
+"""The routes: POST /predict, a page to try it on, and a health check."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+import jinja2
+import numpy as np
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from PIL import Image
+from starlette.exceptions import HTTPException
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from pipeline import loopback, parallel
+from pipeline.commands.inputs import Reader
+from pipeline.commands.serve import uploads
+from pipeline.data import pictures
+from pipeline.data.pictures import TooLarge, Unusable
+from pipeline.files import Array
+from pipeline.report.phrases import describe_preparation
+from pipeline.results.result import Result
+
+MAX_MEGAPIXELS = 50  # as decoded, which for a large JPEG is a fraction of its size
+
+
+@dataclass(frozen=True)
+class Served:
+    name: str  # the REF
+    result: Result
+    reader: Reader
+    classify: Callable[[Array], Array]  # from rows of pixels to probabilities
+
+
+def create(served: Served) -> FastAPI:
+    # FastAPI's own pages would load scripts from the internet.
+    app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
+    # Another site's page could otherwise reach the model, under a name that points here.
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[loopback.HOST, "localhost"])
+    page = _render_page(served)
+    decoders = anyio.CapacityLimiter(parallel.cores())  # more would only take more memory
+
+    @app.get("/")
+    async def front_page() -> HTMLResponse:
+        return HTMLResponse(page)
+
+    @app.get("/health")
+    async def health() -> PlainTextResponse:
+        return PlainTextResponse("OK")
+
+    @app.post("/predict")
+    async def predict(request: Request, details: bool = False) -> JSONResponse:
+        content = await uploads.read_picture(request)
+        answer = await anyio.to_thread.run_sync(_answer, served, content, details, limiter=decoders)
+        return JSONResponse({"predictions": answer})
+
+    @app.exception_handler(HTTPException)
+    async def explain(_: Request, error: HTTPException) -> JSONResponse:
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    return app
+
+
+def _answer(served: Served, content: bytes, details: bool) -> list[dict[str, Any]]:
+    """One prediction for each character."""
+    try:
+        pictures.check_size(content, MAX_MEGAPIXELS)
+        _, images = served.reader.prepare(content)
+    except Unusable as fault:
+        status = 413 if isinstance(fault, TooLarge) else 422
+        raise HTTPException(status, f"The picture {fault}.") from fault
+
+    classes = served.result.provenance.data.classes
+    rows = np.stack([image.ravel() for image in images])
+    predictions = []
+    for image, probabilities in zip(images, served.classify(rows), strict=True):
+        best = probabilities.argmax()
+        prediction = {"label": classes[best], "probability": float(probabilities[best])}
+        if details:
+            prediction["probabilities"] = dict(zip(classes, probabilities.tolist(), strict=True))
+            prediction["seen"] = _data_uri(image)
+        predictions.append(prediction)
+    return predictions
+
+
+def _data_uri(image: Array) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _render_page(served: Served) -> str:
+    template = Path(__file__).with_name("page.html").read_text("utf-8")
+    data = served.result.provenance.data
+    return (
+        jinja2.Environment(autoescape=True)
+        .from_string(template)
+        .render(
+            name=served.name,
+            run=served.result.name,
+            accuracy=f"{served.result.metrics['test_accuracy']:.2%}",
+            data=data.name,
+            preparation=describe_preparation(data.preparation),
+            reads_handwriting=data.preparation.method == "handwriting",
+        )
+    )

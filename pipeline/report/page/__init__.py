@@ -1,0 +1,1 @@
+"""A comparison as one HTML file that needs nothing else. Start at `document.py`."""

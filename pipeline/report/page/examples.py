@@ -1,0 +1,99 @@
+"""The page's examples: those that were fixed, those that broke, and those that are always wrong."""
+
+import base64
+import io
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+from pipeline.files import Array
+from pipeline.report import wording
+from pipeline.report.canvas import image_tile
+from pipeline.report.phrases import seed_ranges
+from pipeline.report.review import Review
+from pipeline.verdict.predictions import Predictions
+
+MAX_EXAMPLES = 5000  # in each group
+MAX_ANSWERS = 200_000  # examples times seeds, in each group
+MAX_PICTURE_BYTES = 8_000_000  # in all
+TILE_SIDE = 128
+MAX_LOSSLESS_VALUES = 48 * 48
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    is_right: bool
+    seeds: str  # that gave it
+
+
+@dataclass(frozen=True)
+class Example:
+    source: str
+    label: int
+    name: str  # of its class
+    answers: list[list[Answer]]  # the base's and the candidate's
+    picture: str | None  # a data URI
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    count: int
+    examples: list[Example]  # the clearest, if there are more than the limit
+
+    @property
+    def pictures(self) -> int:
+        return sum(example.picture is not None for example in self.examples)
+
+
+def groups(review: Review) -> list[Group]:
+    comparison = review.comparison
+    sides = comparison.judgement.base, comparison.judgement.candidate
+    limit = min(MAX_EXAMPLES, MAX_ANSWERS // sum(len(side.seeds) for side in sides))
+    members = wording.example_groups(comparison)
+    listed = {title: numbers[:limit].tolist() for title, numbers in members.items()}
+    pictures = _encode_pictures(review.pictures, list(listed.values()))
+
+    def describe(number: int) -> Example:
+        label = int(sides[0].labels[number])
+        answers = [_answers(side, number, comparison.classes) for side in sides]
+        source, name = comparison.sources[number], comparison.classes[label]
+        return Example(source, label, name, answers, pictures.get(number))
+
+    return [Group(title, len(members[title]), [*map(describe, listed[title])]) for title in members]
+
+
+def _answers(side: Predictions, example: int, classes: list[str]) -> list[Answer]:
+    """The commonest first."""
+    seeds_by_answer = defaultdict(list)
+    for seed, answer in zip(side.seeds, side.predicted[:, example].tolist(), strict=True):
+        seeds_by_answer[answer].append(seed)
+    return [
+        Answer(classes[answer], answer == side.labels[example], seed_ranges(seeds))
+        for answer, seeds in sorted(seeds_by_answer.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def _encode_pictures(pictures: Array | None, listed: list[list[int]]) -> dict[int, str]:
+    """By example. The groups take turns, until the pictures would make the file too large."""
+    if pictures is None:
+        return {}
+    in_turn = [n for rank in itertools.zip_longest(*listed) for n in rank if n is not None]
+    uris, size = {}, 0
+    for number in in_turn:
+        uri = _data_uri(pictures[number])
+        size += len(uri)
+        if size > MAX_PICTURE_BYTES:
+            break
+        uris[number] = uri
+    return uris
+
+
+def _data_uri(picture: Array) -> str:
+    tile = image_tile(picture)
+    tile.thumbnail((TILE_SIDE, TILE_SIDE))
+    kind = "png" if picture.size <= MAX_LOSSLESS_VALUES else "jpeg"
+    buffer = io.BytesIO()
+    tile.save(buffer, kind, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

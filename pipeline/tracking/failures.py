@@ -1,0 +1,66 @@
+"""Turn what MLflow or its database reports into one message, with a cause and a remedy."""
+
+import re
+
+MAX_CAUSE_LENGTH = 300
+CHECK_THE_URI = "Check tracking.uri and MLFLOW_TRACKING_URI"
+
+# The first pattern that the report matches gives the cause, which can quote it, and the remedy.
+KNOWN_FAILURES = (
+    (
+        r"out-of-date database schema",
+        "its database is from another release of MLflow",
+        "Back it up, and run `mlflow db upgrade` with that URI. If it is from a later release "
+        "than the installed one, upgrade MLflow instead",
+    ),
+    (
+        r"certificate verify failed: ([^(]*[^( ])",
+        r"its certificate is not trusted (\1)",
+        "Set MLFLOW_TRACKING_SERVER_CERT_PATH to the file of that certificate, or of its issuer",
+    ),
+    (
+        r"SSLError",
+        "no secure connection could be made",
+        "Check whether the URI should start with http:// or https://",
+    ),
+    (
+        r"(?:too many |error code )(5\d\d|429)|\b(5\d\d) Server Error",
+        r"the server answered with HTTP \1\2",
+        "Look for the reason in the server's own log",
+    ),
+    (
+        r"error code (40[13])|\b(40[13]) Client Error|PERMISSION_DENIED|UNAUTHENTICATED",
+        "the server refused the credentials",
+        "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN",
+    ),
+    (
+        r"(?i)<html|<!doctype|not in a valid JSON format",
+        "the answer is a web page, and not MLflow's",
+        CHECK_THE_URI,
+    ),
+    (
+        r"timeout exception|timed out|NewConnectionError|NameResolutionError|Connection(Reset| ab)"
+        r"|RemoteDisconnected|Connection refused",
+        "the server does not answer",
+        "Check its address and that it is up",
+    ),
+    (r"database or disk is full|disk I/O error", r"\g<0>", "Free some disk space"),
+    (
+        r"database disk image is malformed|file is not a database",
+        r"\g<0>",
+        "Move that file aside: `digitlab log REF...` rebuilds runs from Git",
+    ),
+)
+
+
+def explain(where: str, report: str) -> str:
+    report = " ".join(report.split("\n[SQL")[0].split())
+    cause, remedy = report[:MAX_CAUSE_LENGTH].rstrip("."), CHECK_THE_URI
+    for pattern, known_cause, known_remedy in KNOWN_FAILURES:
+        if match := re.search(pattern, report):
+            cause, remedy = match.expand(known_cause), known_remedy
+            break
+    return (
+        f"MLflow at {where} failed: {cause}.\n"
+        f"{remedy}. Then run the command again. Results in the workspace are kept."
+    )

@@ -1,0 +1,63 @@
+"""A run's kept model, which MLflow stores apart from the run."""
+
+from typing import Any
+
+from mlflow.entities import LoggedModelOutput, Run
+
+from pipeline import files
+from pipeline.files import Files
+from pipeline.results.result import Result
+from pipeline.tracking import lookup, servers
+from pipeline.tracking.store import Store
+from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
+
+
+def of_run(store: Store, run: Run) -> Any:
+    """MLflow's entry for the run's model, or None."""
+    for output in run.outputs.model_outputs if run.outputs else []:
+        model = store.get_or_none(store.client.get_logged_model, output.model_id)
+        if model:
+            return model
+    return None
+
+
+def id_of(store: Store, run: Run) -> str | None:
+    model = of_run(store, run)
+    return model.model_id if model else None
+
+
+def read(store: Store, run: Run) -> Files | None:
+    model = of_run(store, run)
+    if model is None:
+        return None
+    return lookup.download(model.artifact_location) or None
+
+
+def is_whole(store: Store, run: Run) -> bool:
+    model = of_run(store, run)
+    if model is None:
+        return False
+
+    def has(path: str) -> bool:
+        folder = path.rpartition("/")[0] or None
+        listing = store.client.list_logged_model_artifacts(model.model_id, folder)
+        return path in [file.path for file in listing]
+
+    has_network = has(KERAS_FILE) or has(f"{SAVED_MODEL}/saved_model.pb")
+    return has_network and has("MLmodel") and has("requirements.txt")
+
+
+def upload(store: Store, run: Run, result: Result, content: Files) -> str:
+    """Returns the model's id."""
+    client, run_id = store.client, run.info.run_id
+    model = of_run(store, run)
+    is_new = model is None
+    if is_new:
+        params = {key: str(value) for key, value in result.provenance.params.items()}
+        model = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
+    with files.scratch_copy(content) as folder, servers.uploading():
+        client.log_model_artifacts(model.model_id, str(folder))
+    if is_new:
+        client.finalize_logged_model(model.model_id, "READY")
+        client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
+    return str(model.model_id)
