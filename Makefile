@@ -7,8 +7,9 @@ export MLFLOW_DISABLE_TELEMETRY := true
 INDEX = $${PIP_INDEX_URL:-$$(.venv/bin/python -m pip config get global.index-url 2>/dev/null)}
 UV = index="$(INDEX)"; [ -z "$$index" ] || export UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$index}"; .venv/bin/uv
 INSTALL = $(UV) pip install --quiet --python .venv --compile-bytecode
+PYTEST = .venv/bin/pytest -n 2 --dist worksteal
 
-.PHONY: repro setup ui test check bench pins
+.PHONY: repro setup ui test test-all check bench pins
 
 repro: setup
 	.venv/bin/dvc repro
@@ -20,12 +21,16 @@ ui: setup
 	.venv/bin/digitlab ui
 
 test: setup .venv/installed-dev
-	.venv/bin/pytest -n 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+# What `make test` leaves out comes after it: clusters, kills, installs and long trainings.
+test-all: test
+	$(PYTEST) -m slow
 
 check: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict digitlab.py pipeline models
+	.venv/bin/mypy --strict
 	.venv/bin/lint-imports
 
 # `make bench BENCH=edit` runs one; `BENCH=all` adds the long ones.

@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from pipeline.errors import BadArrays
-from pipeline.report.comparison import as_text
-from pipeline.results.comparison import Comparison
-from pipeline.verdict.arrays import to_predictions
-from pipeline.verdict.judgement import MARGIN, judge
-from pipeline.verdict.predictions import METRICS, Metric
+from _digitlab_path import own_package_first
+
+with own_package_first():
+    from pipeline.errors import BadArrays
+    from pipeline.report.comparison import as_text
+    from pipeline.results.comparison import Comparison
+    from pipeline.verdict.arrays import to_predictions
+    from pipeline.verdict.judgement import MARGIN, judge
+    from pipeline.verdict.predictions import METRICS, Metric
 
 __all__ = ["Verdict", "compare"]
 

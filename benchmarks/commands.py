@@ -51,6 +51,7 @@ def usual(project: Project) -> None:
         "runs",
         "promote",
         "sweep train.steps=500,700",
+        "sweep train.learning_rate=0.01..1 --budget 60",
         "use softmax",
         "init ../new",
     ):
@@ -136,6 +137,19 @@ def many_classes(project: Project, folder: Path) -> None:
     clock(project, "`dvc repro`, 1,000 classes (0.02 GB)", "dvc", "repro")
 
 
+def many_examples(project: Project, folder: Path) -> None:
+    x, y = blobs(120_000, side=16, classes=100)
+    test = {"x_test": x[20_000:], "y_test": y[20_000:]}
+    np.savez(folder / "examples.npz", x_train=x[:20_000], y_train=y[:20_000], **test)
+    project.set(data__source=str(folder / "examples.npz"))
+    project.repro()
+    project.commit()
+    project.set(train__steps=200)
+    project.repro()
+    what = "`digitlab compare --format html`, 100,000 test examples"
+    clock(project, what, "digitlab", "compare", "HEAD", "--format", "html")
+
+
 def main(scratch: Path) -> None:
     project, data = Project.create(scratch / "project"), mnist()
     usual(project)
@@ -145,4 +159,5 @@ def main(scratch: Path) -> None:
     images = np.concatenate([data.pictures(split) for split in data.images])
     much_data(project, scratch / "data", images, np.concatenate(list(data.labels.values())))
     many_classes(project, scratch)
+    many_examples(project, scratch)
     show(["Command", "Seconds", "Peak GB"], ROWS)

@@ -2,14 +2,16 @@
 
 import re
 import subprocess
+import tarfile
 import time
 from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import Cost, baseline, measure, resident, show
-from tests.sandbox import Project
+from tests.sandbox import REPOSITORY, Project
 
 WATCH = "digitlab watch, five seeds"
+FIRST_RELEASE = "04b04b7"
 RATES = (0.45, 0.4, 0.35, 0.3, 0.25)  # each is new, so no run cache helps anyone
 
 
@@ -26,12 +28,25 @@ def save_to_verdict(project: Project, watch: subprocess.Popen, rate: float) -> C
     return Cost(time.perf_counter() - start, [resident(watch.pid)])
 
 
+def first_release(root: Path) -> Project:
+    archive = root.with_suffix(".tar")
+    Project(REPOSITORY).run("git", "archive", "--output", archive, FIRST_RELEASE)
+    with tarfile.open(archive) as tar:
+        tar.extractall(root, filter="data")
+    project = Project(root)
+    project.run("git", "init", "--quiet")
+    project.repro()
+    project.commit()
+    return project
+
+
 def main(scratch: Path) -> None:
     ours = Project.create(scratch / "digitlab")
     ours.repro()
     ours.commit()
     projects = {
         "dvc repro, five seeds": ours,
+        "dvc repro in 0.1.0, five seeds": first_release(scratch / "first"),
         "baseline, one seed": baseline(scratch / "baseline"),
         "tuned baseline, one seed": baseline(scratch / "tuned", tuned=True),
     }
@@ -51,7 +66,7 @@ def main(scratch: Path) -> None:
     rows = [
         [
             name,
-            f"{median(t):.1f}",
+            f"{median(t):.2f}",
             f"{min(t):.1f} to {max(t):.1f}",
             *(f"{peer / median(t):.1f}x" for peer in peers),
             f"{max(c.peak for c in costs[name]):.2f}",

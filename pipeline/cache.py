@@ -69,8 +69,10 @@ def opened(wanted: bool = True) -> Iterator[Cache]:
         # SQLite's default here, a write-ahead log, writes everything twice and fails on NFS.
         options = {"size_limit": limit, "cull_limit": 0, "sqlite_journal_mode": "truncate"}
         with closing(diskcache.Cache(folder, **options)) as store:
-            yield Cache(store)
-            store.cull()
+            try:
+                yield Cache(store)
+            finally:
+                store.cull()
     except (sqlite3.Error, diskcache.Timeout) as error:
         raise Problem(
             f"The cache in {folder} cannot be used ({error}). Delete that folder, which is always "

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -152,7 +153,12 @@ class Params(Recipe):
 
 
 def load(root: Path) -> Params:
-    return parse(read_yaml((root / "params.yaml").read_bytes(), "params.yaml"))
+    return _parse_content((root / "params.yaml").read_bytes())
+
+
+@lru_cache(maxsize=1)
+def _parse_content(content: bytes) -> Params:
+    return parse(read_yaml(content, "params.yaml"))
 
 
 def parse(document: Any) -> Params:

@@ -3,8 +3,11 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,8 +19,8 @@ from playwright.sync_api import expect, sync_playwright
 from pipeline import cache, params
 from pipeline.data import manifest, sources
 from pipeline.training import startup
-from tests import forms
-from tests.sandbox import REPOSITORY, Project, blobs
+from tests import forms, warm
+from tests.sandbox import REPOSITORY, Project, blobs, environment
 
 LAPTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
@@ -39,6 +42,22 @@ os.environ["DIGITLAB_CACHE_GB"] = "0"  # see `own_cache`
 
 def pytest_configure():
     startup.load_tensorflow(1)  # before a test module imports it
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_commands():
+    if sys.platform != "linux":
+        yield
+        return
+    with tempfile.TemporaryDirectory() as folder, warm.started(Path(folder), environment()) as path:
+        Project.warm_commands = path
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cold_commands_if_slow(request, monkeypatch):
+    if request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Project, "warm_commands", None)
 
 
 def need(present, reason):

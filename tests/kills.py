@@ -7,11 +7,21 @@ import time
 from contextlib import suppress
 
 # Where to kill, and for about how many seconds that goes on.
-SPANS = {"download": 0.35, "train": 3.0, "evaluate": 0.4, "log": 1.5, "creation": 0.6, "sweep": 1.5}
+SPANS = {
+    "download": 0.35,
+    "train": 2.0,
+    "evaluate": 0.15,
+    "log": 0.25,
+    "creation": 0.6,
+    "sweep": 1.5,
+}
 
 
-def kill_and_recover(project, where, random, rate):
-    """`rate` must be new to the project, so that there is work to interrupt."""
+def kill_and_recover(project, where, random, rate, share=1.0):
+    """Whether the kill landed within that work, at a moment in this share of its usual span.
+
+    `rate` must be new to the project, so that there is work to interrupt.
+    """
     rates = [str(rate)]
     command = ["dvc", "repro", "--force"]
     if where == "sweep":
@@ -33,11 +43,17 @@ def kill_and_recover(project, where, random, rate):
                 time.sleep(0.02)
         else:
             next(line for line in process.stdout if f"stages.{where}" in line)
-        time.sleep(random.uniform(0, SPANS[where]))
+        time.sleep(random.uniform(0, share * SPANS[where]))
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        later_output = process.stdout.read()
+    has_landed = process.returncode == -signal.SIGKILL
+    if where == "creation":
+        has_landed &= not (project.root / "mlflow.db").exists()
+    elif where != "sweep":
+        has_landed &= "Running stage" not in later_output and "To track" not in later_output
     if not (project.root / "dvc.lock").stat().st_size:  # DVC rewrites it in place: see the docs
         project.run("git", "checkout", "dvc.lock")
     project.run(*command) if where == "sweep" else project.repro()
     assert project.finished() == sorted(before + rates)
-    return process.returncode == -signal.SIGKILL
+    return has_landed

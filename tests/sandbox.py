@@ -9,11 +9,13 @@ import sys
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from pipeline import params
 from pipeline.commands import use
+from tests import warm
 
 REPOSITORY = Path(__file__).parent.parent
 PARTS = ["pipeline", "models", "datasets", "recipes", "params.yaml", "dvc.yaml", "requirements.txt"]
@@ -62,6 +64,7 @@ def pretend_installed(project, folder, library, version):
 class Project:
     root: Path
     env: dict = field(default_factory=dict)
+    warm_commands: ClassVar[Path | None] = None  # see warm.py
 
     @classmethod
     def create(cls, root):
@@ -103,6 +106,10 @@ class Project:
         return subprocess.Popen([*map(str, command)], **options)
 
     def run(self, *command, status=0, **options):
+        needs_a_cold_start = any(name.startswith(warm.READ_AT_IMPORT) for name in self.env)
+        if self.warm_commands and command[0] in warm.MODULES and not needs_a_cold_start:
+            options["env"] = environment(**self.env)
+            options["env"]["PATH"] = f"{self.warm_commands}:{options['env']['PATH']}"
         with self.start(
             *command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
         ) as process:

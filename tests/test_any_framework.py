@@ -41,6 +41,14 @@ def test_it_imports_nothing_heavy_and_changes_nothing(tmp_path):
     assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("", "", [])
 
 
+@pytest.mark.parametrize("order", ["digitlab, pipeline", "pipeline, digitlab"])
+def test_a_users_own_module_named_pipeline_and_ours_do_not_hide_each_other(tmp_path, order):
+    (tmp_path / "pipeline.py").write_text("SEEDS = 3")
+    script = f"import {order}; rows = [[0, 1]] * pipeline.SEEDS\n"
+    script += "print(digitlab.compare(rows, rows, [0, 1]).passes)"
+    assert Project(tmp_path).run(sys.executable, "-c", script).stdout == "True\n"
+
+
 def test_the_manuals_scikit_learn_example_runs(tmp_path):
     manual = (REPOSITORY / "docs/any-framework.md").read_text()
     code = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
@@ -159,7 +167,7 @@ def test_files_as_people_save_them(
         ("example,label,seed_0,seed_00\n1,a,a,a\n2,b,b,b", "two columns named"),
         ("example,label,seed_0\n1,a,a\n1,b,b", "line 3: example 1 has a row already"),
         ("example,label,seed_0\n1,a,a\n\n2,b", "line 4: seed_0 is empty"),
-        ("example,label,seed_0\n1,a,a\n2,b,b,b", "damaged.*line 3"),
+        ("example,label,seed_0\n1,a,a\n2,b,b,b", "line 3: this row has more cells"),
         ("example,label,seed_0\n1,a,0.93\n2,b,b", "line 2: seed_0 is 0.93.*not probabilities"),
         ("example,label,seed_0\n1,a,A\n2,b,b", "spelt a. Use one spelling"),
         ("example,label,seed_0\n1,a,0\n2,b,1", "classes such as '0', and labels such as 'a'"),

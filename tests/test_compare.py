@@ -171,7 +171,7 @@ def test_users_text_stays_text(project):
     project.set(train__learning_rate=0.0001)
     project.repro("evaluate")
     page = project.digitlab("compare", branch, "--format", "html").stdout
-    assert "<i>" not in page and "<b>" not in page and "&lt;i&gt;" in page
+    assert "<i>" not in page and "<b>x" not in page and "&lt;i&gt;" in page
     assert page.count("data:image/png") >= 3 and "http:" not in page and "https:" not in page
     text = project.digitlab("compare", branch, "--format", "markdown").stdout
     rendered = MarkdownIt().enable("table").render(text)

@@ -14,7 +14,7 @@ from pipeline.training import device, failures, resources, startup
 from pipeline.training.resources import StepCost
 from pipeline.training.trainer import Trainer
 from tests.conftest import need
-from tests.training import SHIPPED, loops, own_model, recipe, stack, train
+from tests.training import SHIPPED, own_model, recipe, stack, trace_only, train
 
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 MODELS = [path.removeprefix("models/").removesuffix(".py") for path in SHIPPED]
@@ -72,8 +72,7 @@ def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(mnist, name, opti
     }
     trainer = Trainer(replace(mnist, **few), SHIPPED)
     settings = {"optimizer": optimizer, "augment": "none" if name == "transfer" else augment}
-    trainer.train(recipe(name, learning_rate=0.001, steps=1, batch_size=8, **settings))
-    (loop,) = loops(trainer)
+    loop = trace_only(trainer, recipe(name, batch_size=8, **settings))
     nodes = device.graph_nodes(loop.run_steps) + device.graph_nodes(loop.predict)
     if trainer._features:
         nodes += device.graph_nodes(trainer._features[1]._trace(device.CPU))
@@ -82,9 +81,8 @@ def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(mnist, name, opti
     assert not {node.op for node in nodes if not has_gpu_kernel(node)}
     assert not ops & set(device.REFUSED_ON_GPU)
     # These refuse only for some types, attributes or platforms.
-    assert not [
-        op for op in ops if "Segment" in op or "FusedBatchNormGrad" in op or "Scatter" in op
-    ]
+    assert not [op for op in ops if "Segment" in op or "Scatter" in op]
+    assert all(node.attr["is_training"].b for node in nodes if "FusedBatchNormGrad" in node.op)
 
 
 def test_the_refused_ops_exist():
@@ -140,9 +138,8 @@ def test_a_gpu_repeats_its_bits_and_agrees_with_the_cpu(dataset, name):
     ("name", "batch_size", "threads"), [("softmax", 100, 1), ("cnn", 128, 1), ("expert", 50, 4)]
 )
 def test_the_threads_follow_the_model(mnist, name, batch_size, threads):
-    trainer = Trainer(mnist, SHIPPED)
-    trainer.train(recipe(name, batch_size=1, steps=1, learning_rate=1e-4))
-    assert StepCost.of(loops(trainer)[0].predict.graph, batch_size).threads == threads
+    loop = trace_only(Trainer(mnist, SHIPPED), recipe(name))
+    assert StepCost.of(loop.predict.graph, batch_size).threads == threads
 
 
 @pytest.mark.parametrize(
@@ -165,6 +162,7 @@ def test_the_seeds_in_flight_follow_the_machine(
     assert sum(rounds, []) == [3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

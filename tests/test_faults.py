@@ -8,12 +8,18 @@ from tests import kills
 from tests.conftest import free_port, need, serving
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", kills.SPANS)
 def test_the_run_after_a_kill_succeeds(project, where):
-    kills.kill_and_recover(project, where, np.random.default_rng(len(where)), 0.25)
-    assert "0.25" in project.finished()
+    random = np.random.default_rng(len(where))
+    # On a quick machine the work can end first. Then it is tried again, and killed sooner.
+    for attempt, rate in enumerate((0.25, 0.26, 0.27, 0.28)):
+        if kills.kill_and_recover(project, where, random, rate, share=0.3**attempt):
+            return
+    pytest.fail("no kill landed")
 
 
+@pytest.mark.slow
 def test_a_lock_file_that_a_kill_emptied_comes_back_from_git(project):
     project.set(train__learning_rate=0.25)
     project.repro("train")
@@ -35,7 +41,7 @@ def test_four_processes_log_at_once_with_the_ui_open(clone):
 
 FILL = """
 mount -t tmpfs -o size=16m none "$1" && cp -a . "$1" && cd "$1" || exit 9
-rm -f .dvc/tmp/btime; digitlab log >/dev/null; cat /dev/zero > filler 2>/dev/null
+rm -rf .dvc/tmp/btime mlflow.db mlruns; digitlab log >/dev/null; cat /dev/zero > filler 2>/dev/null
 for stage in download train evaluate; do python -m pipeline.stages.$stage; echo $?; done
 digitlab log slow; echo $?
 digitlab use cnn; echo $?

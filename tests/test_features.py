@@ -101,6 +101,7 @@ def photos(project, own_cache):
     return project
 
 
+@pytest.mark.slow
 def test_transfer_logs_loads_predicts_verifies_and_sweeps(photos, resnet_weights):
     photos.repro()
     assert photos.json("results/metrics.json")["test_accuracy_mean"] > 0.9
@@ -115,6 +116,7 @@ def test_transfer_logs_loads_predicts_verifies_and_sweeps(photos, resnet_weights
     assert "1 already done" in photos.digitlab("sweep", "train.steps=500,50").stderr
 
 
+@pytest.mark.slow
 def test_offline_it_says_so_once_and_takes_a_local_file(photos, resnet_weights, tmp_path):
     photos.env = {"HF_HOME": tmp_path / "empty", "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     error = photos.repro(status=255).stderr
@@ -138,6 +140,7 @@ def test_the_default_recipe_fetches_nothing_and_undoes_transfers_size(project, t
     assert "data.size" not in project.digitlab("use", "cnn").stdout
 
 
+@pytest.mark.slow
 def test_transfer_on_the_eggs(project, resnet_weights):
     eggs = REPOSITORY.parent / "shared/pictures/eggs.zip"
     if not eggs.exists():

@@ -257,6 +257,18 @@ def test_a_table_gives_splits_and_need_not_list_everything(tmp_path, split_diges
         forms.prepare(tmp_path / "labels.csv")
 
 
+@pytest.mark.parametrize("folders", [("train", "test"), ("all/seg_train", "all/seg_test")])
+def test_one_table_for_pictures_in_split_folders(tmp_path, folders):
+    images = forms.noise(40)
+    forms.save(tmp_path, folders[0] + "/a{}.png", images[:30])
+    forms.save(tmp_path, folders[1] + "/b{}.png", images[30:])
+    names = [f"a{n}.png" for n in range(30)] + [f"b{n}.png" for n in range(10)]
+    table = pd.DataFrame({"filename": names, "label": ["cat", "dog"] * 20})
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    tested = {name.decode() for name in forms.prepare(tmp_path).sources["test"]}
+    assert tested == {f"{folders[1]}/{name}" for name in names[30:]}
+
+
 def test_class_folders_and_a_table_must_agree(tmp_path, flat_digest):
     write(tmp_path, "{name}/{name}{{}}.png")
     names = [f"{name}{number}.png" for name in ("cat", "dog") for number in range(16)]

@@ -25,6 +25,7 @@ def installed(tmp_path):
     return shell, packages / "pipeline"
 
 
+@pytest.mark.slow
 def test_a_new_project_from_the_wheel(installed, history):
     shell, package = installed
     shell.digitlab("init", "mon projet d'été")

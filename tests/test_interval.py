@@ -107,7 +107,7 @@ def test_agreement_on_a_few_examples_proves_little():
 def test_classes_move_rarely_by_chance_and_surely_by_cause():
     random = np.random.default_rng(0)
     pairs = [simulate(random, range(5), range(5, 10), 1500)[:2] for _ in range(100)]
-    assert sum(bool(judge(*pair).moved_classes()) for pair in pairs) <= 5
+    assert sum(bool(judge(*pair).moved_classes) for pair in pairs) <= 5
     base, candidate = pairs[0]
     candidate.predicted[:, np.flatnonzero(base.labels == 7)[:50]] = 0
-    assert list(judge(base, candidate).moved_classes()) == [7]
+    assert list(judge(base, candidate).moved_classes) == [7]

@@ -23,6 +23,7 @@ KINDS = {
             for _ in range(2):
                 y = layers.Conv2D(4, 3, padding="same", use_bias=False)(x)
                 x = layers.ReLU()(x + layers.BatchNormalization()(y))
+            x = layers.BatchNormalization(momentum=0.5, center=False, scale=False)(x)
             x = layers.Dense(classes, use_bias=False)(layers.Flatten()(x))
             return keras.Model(images, layers.Softmax()(x))
     """,

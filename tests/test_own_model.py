@@ -38,6 +38,7 @@ def project(tmp_path):
     return project
 
 
+@pytest.mark.slow
 def test_a_residual_network_with_a_custom_layer_goes_through_every_command(project, tmp_path):
     project.repro()
     first = project.commit()

@@ -92,7 +92,9 @@ def test_classes_confusions_and_seeds_answers_are_counted_rightly(show):
     worst = page.locator("#classes tbody tr").first
     expect(worst).to_have_text("ant 2 100.0% 50.0% -50.0 cow (0.0 to 0.7) bee (0.0 to 0.3)")
     answers = page.locator("#examples figure p")
-    expect(answers).to_have_text(["before ant (seeds 0-2)", "after cow (seeds 0, 2) bee (seed 1)"])
+    expect(answers).to_have_text(
+        ["before ant (seeds 0 to 2)", "after cow (seeds 0, 2) bee (seed 1)"]
+    )
     page.get_by_role("link", name="bee").click()
     expect(page.locator("#examples figure:visible")).to_have_count(0)
 
@@ -120,4 +122,4 @@ def test_past_its_limits_it_says_what_it_left_out(monkeypatch):
 
 
 def test_seeds_are_named_in_ranges():
-    assert (seed_ranges([4]), seed_ranges([0, 1, 2, 5, 7, 8])) == ("seed 4", "seeds 0-2, 5, 7-8")
+    assert seed_ranges([0, 1, 2, 5, 7, 8]) == ["0 to 2", "5", "7", "8"]

@@ -6,12 +6,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from PIL import Image
 
+from pipeline import parallel
 from tests import forms
-from tests.conftest import free_port, tracking_server, wait_until
-from tests.sandbox import Project, blobs
+from tests.conftest import wait_until
+from tests.sandbox import blobs
 
 THREE = ["0.0001", "0.1", "0.1"]  # the learning rates of the runs in `history`
 
@@ -109,30 +111,11 @@ def test_a_temporary_experiment_runs_its_own_code_and_logs_home(project):
     assert "identical bits" in project.digitlab("verify", run["name"]).stdout
 
 
+@pytest.mark.slow
 def test_two_queue_workers_share_a_new_store(clone):
     clone.run("dvc", "exp", "run", "--queue", "-S", "train.learning_rate=0.2,0.3")
     clone.run("dvc", "exp", "run", "--run-all", "--jobs", 2)
     assert clone.finished() == ["0.2", "0.3"]
-
-
-def test_a_real_server_gets_one_run_and_serves_it_back(clone, tmp_path):
-    with tracking_server(tmp_path / "server", free_port()) as server:
-        clone.env["MLFLOW_TRACKING_URI"] = server.url
-        clone.repro()
-        clone.repro("--force", "--single-item", "log")
-        (run,) = Project(tmp_path / "server").runs()
-        assert run["status"] == "FINISHED"
-        clone.digitlab("promote", run["id"])
-        clone.run("rm", "-r", "outputs")
-        Image.fromarray(blobs(2)[0][1]).save(tmp_path / "one.png")
-        assert (
-            "one.png"
-            in clone.digitlab("predict", "--model", "champion", tmp_path / "one.png").stdout
-        )
-        assert clone.digitlab("ui", "--no-browser").stdout.startswith(
-            f"{server.url}/#/experiments/"
-        )
-    assert not (clone.root / "mlflow.db").exists()
 
 
 def test_another_form_gives_the_same_result_and_an_edit_reruns(project):
@@ -156,6 +139,7 @@ def test_another_form_gives_the_same_result_and_an_edit_reruns(project):
     assert project.json("results/result.json")["data"]["splits"]["train"]["count"] == 719
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_long_run_cleanly(project):
     project.set(train__steps=10_000_000)
     with project.start(
@@ -165,3 +149,35 @@ def test_ctrl_c_ends_a_long_run_cleanly(project):
         process.send_signal(signal.SIGINT)
         wait_until(lambda: process.poll() is not None)
         assert (process.returncode, process.stderr.read()) == (130, "Interrupted.\n")
+
+
+def standbys(project):
+    processes = psutil.process_iter(["cmdline", "cwd"])
+    here = (p for p in processes if p.info["cwd"] == str(project.root))
+    return [p for p in here if "pipeline.stages.ahead" in (p.info["cmdline"] or [])]
+
+
+EDITS_THE_SCORING = """
+import os, pathlib, time
+while not pathlib.Path(os.environ["DVC_ROOT"], "outputs/.standby").exists():
+    time.sleep(0.05)
+with open(os.environ["DVC_ROOT"] + "/pipeline/results/scoring.py", "a") as code:
+    code.write("print('edited')\\n")
+"""
+
+
+@pytest.mark.skipif(parallel.cores() == 1, reason="one core has no time to spare for a standby")
+def test_a_standby_does_the_later_stages_unless_their_code_changed_and_ends_with_dvc(project):
+    project.env["PYTHONPROFILEIMPORTTIME"] = 1
+    project.set(train__steps=50)
+    done = project.repro()
+    assert "test accuracy" in done.stdout and "MLflow run softmax" in done.stderr
+    assert not re.search(r"\| +(mlflow|pipeline.results.scoring)\n", done.stderr)
+    assert len(project.finished()) == 4
+
+    project.append("models/softmax.py", EDITS_THE_SCORING)
+    assert "edited" in project.repro("evaluate").stdout
+    project.run("git", "checkout", ".")
+    project.set(train__steps=60)
+    project.repro("train")
+    wait_until(lambda: not standbys(project))

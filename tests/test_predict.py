@@ -40,6 +40,7 @@ def test_pictures_and_tables_agree_and_bad_files_are_named(project, tmp_path):
     assert other["probability"].max() < 0.4 < table["probability"].max()
 
 
+@pytest.mark.slow
 def test_redrawn_digits_cost_little(digits, mnist, tmp_path):
     images, labels = mnist.pictures("test")[:300], mnist.labels["test"][:300]
     redraw.redraw_all(images, tmp_path / "photos", seed=0)

@@ -123,6 +123,7 @@ def test_bad_searches_are_refused_before_any_trial(project):
     assert len(project.runs()) == 3
 
 
+@pytest.mark.slow
 def test_a_search_resumes_and_its_winner_is_what_repro_gives(project, tmp_path):
     command = ["sweep", "train.learning_rate=0.0001..1", "train.batch_size=20,50", "--budget", 20]
     unbroken = project.copy(tmp_path / "unbroken").digitlab(*command).stdout
@@ -131,11 +132,14 @@ def test_a_search_resumes_and_its_winner_is_what_repro_gives(project, tmp_path):
         process.send_signal(signal.SIGKILL)
     resumed = project.digitlab(*command, "--apply")
     assert "seeds were already done" in resumed.stderr
-    assert resumed.stdout.partition("Parallel")[0] == unbroken.partition("Parallel")[0]
+    assert resumed.stdout.startswith(unbroken)
     assert "On 3 fresh seeds, its validation accuracy is" in unbroken
 
     runs = [run for run in project.runs() if "sweep" in run]
     assert sum(int(run["train.seeds"]) for run in runs) <= 20
+    assert [run["name"] for run in runs if run[run["sweep"]].endswith("1 best")] == [
+        runs[-1]["name"]
+    ]
     assert runs[-1]["name"] in project.repro().stderr
     assert len(project.runs()) == 3 + len(runs)
 

@@ -3,7 +3,6 @@
 import io
 import re
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -149,4 +148,4 @@ def test_the_documented_export_for_a_phone_gives_the_champions_answers(project):
     export = re.search(r"## On a phone.*?```python\n(.*?)```", manual, re.DOTALL)[1]
     project.digitlab("promote")
     np.save(project.root / "rows.npy", blobs(30, seed=1)[0].reshape(30, -1).astype(np.float32))
-    project.run(sys.executable, "-c", export + RUN_ON_A_PHONE)
+    project.run("python", "-c", export + RUN_ON_A_PHONE)

@@ -15,10 +15,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psycopg
 import pytest
 import requests
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.conftest import free_port, need, tracking_server, wait_until
-from tests.sandbox import Project
+from tests.sandbox import Project, blobs
 
 NO_WAITING = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": 0, "MLFLOW_HTTP_REQUEST_TIMEOUT": 2}
 HANG_UP = "hang up"
@@ -90,6 +91,19 @@ def test_a_server_that_is_down_costs_only_the_log_stage_and_leaks_nothing(server
     assert statuses(server, client) == ["FINISHED"]
     assert "hunter" not in failed.stdout + failed.stderr + again.stdout + again.stderr
     client.run("grep", "-r", "hunter", "results", "dvc.lock", server.root, status=1)
+
+
+def test_a_server_gets_one_run_and_serves_it_back(server, client, tmp_path):
+    client.env |= {"MLFLOW_TRACKING_URI": server.url, "MLFLOW_HTTP_REQUEST_TIMEOUT": 30}
+    client.repro()
+    client.repro("--force", "--single-item", "log")
+    assert statuses(server, client) == ["FINISHED"]
+    client.digitlab("promote", client.digitlab("log").stdout.split()[0])
+    shutil.rmtree(client.root / "outputs")
+    Image.fromarray(blobs(2)[0][1]).save(picture := tmp_path / "one.png")
+    assert "one.png" in client.digitlab("predict", "--model", "champion", picture).stdout
+    assert client.digitlab("ui", "--no-browser").stdout.startswith(f"{server.url}/#/experiments/")
+    assert not (client.root / "mlflow.db").exists()
 
 
 def test_a_mute_server_gets_an_error(client):

@@ -116,6 +116,7 @@ def test_an_installed_upgrade_makes_the_workspace_stale_but_no_commit(project, t
     assert project.finished() == THREE_RUNS
 
 
+@pytest.mark.slow
 def test_a_project_from_init_retrains_after_a_library_upgrade(tmp_path):
     Project(tmp_path).digitlab("init", "new")
     project = Project(tmp_path / "new")

@@ -1,6 +1,5 @@
 import signal
 import subprocess
-import sys
 
 import psutil
 import pytest
@@ -52,7 +51,7 @@ def test_a_models_argument_can_be_a_list(text, values):
 def test_a_sweep_refuses_training_code_that_is_not_the_projects(project):
     project.edit("pipeline/training/loop.py", "(1 / 255)", "(1 / 2550)")
     assert "python -m pipeline sweep" in project.refuses("sweep", "train.steps=100")
-    swept = project.run(sys.executable, "-m", "pipeline", "sweep", "train.steps=100").stdout
+    swept = project.run("python", "-m", "pipeline", "sweep", "train.steps=100").stdout
     name = swept.splitlines()[2].split()[0]
     assert name != project.runs()[0]["name"]
     assert name in project.repro().stderr
@@ -113,6 +112,7 @@ def test_a_sweep_ranks_resumes_and_equals_repro(project):
     assert project.digitlab("compare", name).stdout.startswith("Equivalent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_sweep_leaves_no_worker_behind(project, number):
     with project.start(

@@ -1,7 +1,6 @@
 import io
 import json
 import shutil
-import sys
 
 import numpy as np
 import pandas as pd
@@ -95,7 +94,7 @@ def test_runs_are_ranked_on_validation_past_the_page_size(project):
     script = "from pipeline import cli, tracking\n"
     script += "import pipeline.tracking.store; tracking.store.RUNS_A_PAGE = 2; cli.main()"
     table = pd.read_csv(
-        io.StringIO(project.run(sys.executable, "-c", script, "runs", "--format", "csv").stdout)
+        io.StringIO(project.run("python", "-c", script, "runs", "--format", "csv").stdout)
     )
     assert len(table) == 3
     assert table["validation_accuracy_mean"].is_monotonic_decreasing
@@ -163,7 +162,7 @@ def test_an_experiment_named_as_a_path_is_promoted_into_a_registry_that_is_apart
     assert project.sql("SELECT * FROM model_versions") == []
     assert (project.root / "registry.db").exists()
     assert project.digitlab("compare", "champion").stdout.startswith("Equivalent")
-    project.run(sys.executable, "-c", LOAD, "models:/Users-me-digits@champion")
+    project.run("python", "-c", LOAD, "models:/Users-me-digits@champion")
 
 
 def test_force_skips_the_comparison_but_not_the_check_for_a_stale_result(project):
@@ -180,6 +179,7 @@ def test_of_two_inconclusive_results_only_the_one_ahead_is_promoted(project):
     assert "equivalent or ahead" in project.digitlab("promote", behind, status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_collapsed_model_does_not_replace_the_champion(digits, tmp_path):
     project = digits.copy(tmp_path / "project")
     project.digitlab("promote")
@@ -209,7 +209,7 @@ def test_the_model_loads_without_this_package_after_the_project_moves(project, t
     moved = Project(shutil.move(project.root, tmp_path / "moved, déjà"))
     moved.digitlab("log")
     uris = f"runs:/{moved.runs()[0]['id']}/model", "models:/mnist@champion"
-    printed = moved.run(sys.executable, "-c", LOAD, *uris).stdout.splitlines()[-1]
+    printed = moved.run("python", "-c", LOAD, *uris).stdout.splitlines()[-1]
     assert json.loads(printed) == [3, "softmax", 64 * 3 + 3, "float32"]
     assert not project.root.exists()
     assert all(

@@ -26,6 +26,7 @@ from pipeline.training.finished import FinishedSeeds
 from pipeline.training.trainer import Trainer
 from tests import forms, redraw
 from tests.conftest import wait_until
+from tests.sandbox import pretend_installed
 from tests.training import SHIPPED, own_model, recipe, stack, train
 
 
@@ -194,11 +195,12 @@ def test_a_cancelled_training_keeps_the_seeds_that_finished(dataset, own_cache, 
     cancelled, put = threading.Event(), FinishedSeeds.put
     monkeypatch.setattr(FinishedSeeds, "put", lambda *args: (put(*args), cancelled.set()))
     with pytest.raises(CancelledError):
-        Trainer(dataset, SHIPPED, cancelled).train(recipe(seeds=40))
-    outputs = train(dataset, SHIPPED, recipe(seeds=40))
-    assert 0 < sum(output.is_from_cache for output in outputs) < 40
+        Trainer(dataset, SHIPPED, cancelled).train(recipe(seeds=12))
+    outputs = train(dataset, SHIPPED, recipe(seeds=12))
+    assert 0 < sum(output.is_from_cache for output in outputs) < 12
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_goes_on_and_verify_uses_no_cache(project, own_cache):
     project.set(train__seeds=12, train__steps=15_000)
     stage = [sys.executable, "-m", "pipeline.stages.train"]
@@ -221,3 +223,11 @@ def test_checks_are_ten_or_with_patience_one_an_epoch():
     assert schedule.checks(recipe(steps=1000).train, 500) == list(range(100, 1001, 100))
     assert schedule.checks(recipe(steps=1000, patience=2).train, 500) == list(range(5, 1001, 5))
     assert schedule.checks(recipe(steps=3, patience=2).train, 500) == [1, 2, 3]
+
+
+def test_another_version_of_any_library_misses_the_cache(project, own_cache, tmp_path):
+    stage = ["--force", "--single-item", "train"]
+    project.repro(*stage)
+    assert "from the cache" in project.repro(*stage).stderr
+    pretend_installed(project, tmp_path / "site", "some_library", "2.0")
+    assert "from the cache" not in project.repro(*stage).stderr

@@ -134,6 +134,7 @@ def merge_this_release(project):
             shutil.copy(REPOSITORY / part, project.root / part)
 
 
+@pytest.mark.slow
 def test_a_clone_of_format_1(old_source, tmp_path):
     project = Project(old_source)
     project.run("git", "init", "--quiet", "--initial-branch=main")
@@ -144,6 +145,7 @@ def test_a_clone_of_format_1(old_source, tmp_path):
     assert "identical bits" in project.digitlab("verify", old_commit).stdout
 
 
+@pytest.mark.slow
 def test_a_project_from_the_init_of_format_1(old_source, tmp_path):
     old_digitlab(Project(old_source), "init", tmp_path / "team")
     project = Project(tmp_path / "team", {"PYTHONPATH": old_source})
@@ -175,6 +177,7 @@ def test_upgrade_leaves_another_kind_of_folder_alone(tmp_path):
     assert len(files.read(tmp_path)) == 2
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_load_is_not_promoted(old_source):
     """Format 1 saved a custom layer in a way that nothing else could load."""
     project = Project(old_source)

@@ -96,6 +96,7 @@ def test_edited_predictions_with_every_digest_forged(clone):
     assert "5.00% of seed 0's test predictions differ" in refuted(clone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("points", [0.3, 1])
 def test_a_kept_mnist_model_that_was_raised_fails_whatever_the_record_claims(
     digits, tmp_path, points
@@ -107,6 +108,7 @@ def test_a_kept_mnist_model_that_was_raised_fails_whatever_the_record_claims(
     assert "rounding explains 0.2" in refuted(project)
 
 
+@pytest.mark.slow
 def test_an_unstable_mnist_model_that_was_raised_by_a_point_fails(digits, tmp_path):
     project = digits.copy(tmp_path / "project")
     shutil.copy(REPOSITORY / "tests/fixtures/mlp.py", project.root / "models")
@@ -127,6 +129,7 @@ def test_a_result_of_other_parameters_shows_in_its_first_losses(project):
     assert "The first losses of seed 0 are recorded as" in refuted(project)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(startup.onednn_setting() != "1", reason="these switches need x86 with AVX2")
 @pytest.mark.parametrize("machine", [{"TF_ENABLE_ONEDNN_OPTS": 0}, {"ONEDNN_MAX_CPU_ISA": "AVX"}])
 def test_an_honest_unstable_result_passes_on_another_machine(project, machine):

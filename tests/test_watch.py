@@ -88,7 +88,8 @@ def test_a_newer_save_cancels_the_training_in_hand(project, tmp_path):
     with watching(project, tmp_path) as watch:
         watch.until(*VERDICTS)
         project.set(train__steps=10_000_000)
-        watch.until("train:")  # its progress
+        project.append("models/softmax.py", f"open({str(tmp_path / 'training')!r}, 'w')\n")
+        wait_until((tmp_path / "training").exists)
         project.set(train__steps=50)
         assert "cancelled" in watch.until(*VERDICTS)
     assert project.finished("train.steps") == ["100", "100", "100", "50"]

@@ -4,7 +4,9 @@ import textwrap
 from contextlib import closing
 
 from pipeline import files
+from pipeline.cache import Cache
 from pipeline.params import Model, Recipe, Train
+from pipeline.training import model_code
 from pipeline.training.trainer import Trainer
 from tests.sandbox import REPOSITORY
 
@@ -36,3 +38,9 @@ def train(dataset, models, wanted):
 
 def loops(trainer):
     return [loop for _, loop in trainer._loops.values()]
+
+
+def trace_only(trainer, wanted):
+    """The Loop that would train this recipe's first seed."""
+    with model_code.importable(trainer._models) as code:
+        return trainer._start_seed(trainer._make_job(wanted, code, Cache()), seed=0, lane=0)

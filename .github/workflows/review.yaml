@@ -28,7 +28,7 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Fetch MNIST for the tests
         run: make setup && PATH="$PWD/.venv/bin:$PATH" dvc repro download
-      - run: make check test
+      - run: make check test-all
 
   result:
     runs-on: ubuntu-24.04

@@ -81,7 +81,7 @@ def verify(ref: Ref = "workspace") -> None:
 @app.command()
 def log(refs: Refs = None) -> None:
     """Make sure that these results are in MLflow."""
-    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
+    with imports.quick_mlflow():
         from pipeline.commands.log import log
 
         logged = log(_root(), refs or ["workspace"])
@@ -106,7 +106,7 @@ def runs(style: Annotated[Literal["text", "markdown", "csv"], Option("--format")
     from pipeline.commands.runs import rank
     from pipeline.report.rankings import runs_table
 
-    with imports.blocked(*imports.UNUSED_BY_MLFLOW):
+    with imports.quick_mlflow():
         ranked, metric = rank(_root())
     if ranked:
         print(runs_table(ranked, metric, style))

@@ -51,14 +51,14 @@ def run(main: Callable[[], object]) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
 
     try:
-        status = _exit_status(main)
+        status = exit_status(main)
         sys.stdout.flush()
     except BrokenPipeError:
         status = BROKEN_PIPE
     os._exit(status)  # unloading TensorFlow in order would take a second
 
 
-def _exit_status(main: Callable[[], object]) -> int:
+def exit_status(main: Callable[[], object]) -> int:
     try:
         main()
         sys.stdout.flush()

@@ -4,8 +4,6 @@ import logging
 import re
 import sys
 
-from tqdm import tqdm
-
 from pipeline.report import escapes
 
 
@@ -16,6 +14,8 @@ def show_lines(lines: list[str]) -> None:
 
 
 def note(message: str) -> None:
+    from tqdm import tqdm
+
     lines = [escapes.for_terminal(line) for line in _without_passwords(message).splitlines()]
     tqdm.write("\n".join(lines), file=sys.stderr)  # above any progress bar
 

@@ -77,6 +77,8 @@ def installed_plan() -> Any:
         "outs": [{project.PACKAGE_LOCK: {"cache": False}}],
     }
     plan["stages"].insert(0, "package", package_stage)
+    for stage in plan["stages"].values():  # -P, or a pipeline.py of the user's would hide ours
+        stage["cmd"] = stage["cmd"].replace("python -m", "python -P -m")
     return plan
 
 

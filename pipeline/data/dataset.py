@@ -103,8 +103,9 @@ class Dataset:
     @classmethod
     def load(cls, folder: Path) -> Self:
         def by_split(name: str) -> dict[str, Array]:
+            # Copy on write: nothing writes, but TensorFlow shares no read-only memory.
             paths = {split: folder / f"{split}_{name}.npy" for split in SPLITS}
-            return {split: np.asarray(np.load(paths[split], mmap_mode="r")) for split in SPLITS}
+            return {split: np.asarray(np.load(paths[split], mmap_mode="c")) for split in SPLITS}
 
         origin = Origin.model_validate_json((folder / "origin.json").read_bytes())
         return cls(origin, **{name: by_split(name) for name in ARRAYS})

@@ -1,5 +1,6 @@
 """Draw PNG pictures. Pillow finishes them all in less time than Matplotlib takes to load."""
 
+import base64
 import io
 from collections.abc import Sequence
 from functools import cache
@@ -86,6 +87,12 @@ class Canvas:
 
 def image_tile(image: Array) -> Image.Image:
     return Image.fromarray(np.asarray(image, np.uint8))
+
+
+def data_uri(tile: Image.Image, kind: str = "png") -> str:
+    buffer = io.BytesIO()
+    tile.save(buffer, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def signed_tile(values: Array) -> Image.Image:

@@ -1,10 +1,9 @@
 """Words that the stages and the reports share."""
 
 from pipeline.data.dataset import Preparation
-from pipeline.verdict.predictions import Metric
 
 
-def score_name(metric: Metric, split: str | None) -> str:
+def score_name(metric: str, split: str | None) -> str:
     name = metric.replace("_", " ")
     return f"{split} {name}" if split else name
 
@@ -27,13 +26,15 @@ def no_better_than_guessing(score: float, guessing: float) -> str | None:
     return f"is no better than always guessing the commonest class: {scores}"
 
 
-def seed_ranges(seeds: list[int]) -> str:
-    """Such as: seeds 0-2, 4"""
-    ranges: list[list[int]] = []
+def seed_ranges(seeds: list[int]) -> list[str]:
+    """Three or more in a row become one item, as in: 2 to 4."""
+    runs: list[list[int]] = []
     for seed in seeds:
-        if ranges and ranges[-1][-1] == seed - 1:
-            ranges[-1].append(seed)
+        if runs and runs[-1][-1] == seed - 1:
+            runs[-1].append(seed)
         else:
-            ranges.append([seed])
-    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ranges]
-    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(parts)}"
+            runs.append([seed])
+    items = []
+    for run in runs:
+        items += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
+    return items

@@ -7,7 +7,12 @@ import numpy as np
 
 from pipeline.errors import counted, listing
 from pipeline.files import Array
-from pipeline.report.phrases import describe_preparation, no_better_than_guessing, score_name
+from pipeline.report.phrases import (
+    describe_preparation,
+    no_better_than_guessing,
+    score_name,
+    seed_ranges,
+)
 from pipeline.results.comparison import Changes, Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import MIN_SEEDS, Failure
@@ -163,13 +168,8 @@ def _scores(comparison: Comparison, side: Predictions) -> dict[str, str]:
         "SD over seeds, points": "unknown" if std is None else f"{100 * std:.2f}",
         "kept model": f"{scores[0]:.2%}",
         f"{score_name(other, None)}, mean": f"{side.scores(other).mean():.2%}",
-        "seeds": _seed_list(side.seeds),
+        "seeds": listing(seed_ranges(side.seeds)),
     }
-
-
-def _seed_list(seeds: list[int]) -> str:
-    is_range = len(seeds) > 1 and seeds[-1] - seeds[0] == len(seeds) - 1
-    return f"{seeds[0]} to {seeds[-1]}" if is_range else listing([str(seed) for seed in seeds])
 
 
 def _changes(comparison: Comparison, changes: Changes, escape: Escape) -> dict[str, str]:

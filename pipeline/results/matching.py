@@ -56,7 +56,7 @@ def match(names: tuple[str, str], base: Result, candidate: Result, split: str) -
         old_rows = new_rows = np.arange(len(new.labels))
     else:
         old_rows, new_rows = _common_rows(base, candidate, split)
-        if not _are_enough(base, candidate, split):
+        if len(new_rows) < _needed_in_common(base, candidate, split):
             raise _too_few(names, base, candidate, split)
 
     classes, renumbered = _join_classes(base, candidate)
@@ -76,10 +76,9 @@ def _common_rows(base: Result, candidate: Result, split: str) -> tuple[Array, Ar
     return old_rows, new_rows
 
 
-def _are_enough(base: Result, candidate: Result, split: str) -> bool:
+def _needed_in_common(base: Result, candidate: Result, split: str) -> int:
     smaller = min(len(np.unique(side.examples(split)["id"])) for side in (base, candidate))
-    needed = max(2, min(ENOUGH_IN_COMMON, math.ceil(smaller / 2)))
-    return len(_common_rows(base, candidate, split)[0]) >= needed
+    return max(2, min(ENOUGH_IN_COMMON, math.ceil(smaller / 2)))
 
 
 def _join_classes(base: Result, candidate: Result) -> tuple[list[str], Array]:
@@ -136,7 +135,7 @@ def _too_few(names: tuple[str, str], base: Result, candidate: Result, split: str
         f"{split} examples, {common:,} are the same, which is too few for a verdict."
     )
     other = next(name for name in SCORED if name != split)
-    if _are_enough(base, candidate, other):
+    if len(_common_rows(base, candidate, other)[0]) >= _needed_in_common(base, candidate, other):
         message += f" `digitlab compare --split {other}` has enough."
     return Problem(
         f"{message} To judge the new data, put the examples that {names[0]} was scored on in its "

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pipeline.data.formats.delimited import DELIMITERS, errors_explained
 from pipeline.data.labels import class_name, is_number
 from pipeline.errors import Problem
 from pipeline.verdict import arrays
 from pipeline.verdict.predictions import Predictions
 
-DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
 MAX_BYTES = 2**30
 LAYOUT = "Give it the columns example, label, and seed_0, seed_1, ... with the predicted classes."
@@ -66,7 +66,7 @@ def _read(path: Path) -> pd.DataFrame:
     """Indexed by example, with `label`, `source`, and a column for each seed by its number."""
     if path.stat().st_size > MAX_BYTES:
         raise Problem(f"{path} is over 1 GiB. Pass its arrays to digitlab.compare in Python.")
-    try:
+    with errors_explained(path):
         header_line, delimiter, header = _find_header(path)
         cells = pd.read_csv(
             path,
@@ -79,11 +79,6 @@ def _read(path: Path) -> pd.DataFrame:
             skip_blank_lines=False,  # so that the index counts lines
             skipinitialspace=True,
         )
-    except UnicodeDecodeError as error:
-        raise Problem(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
-    except (pd.errors.ParserError, csv.Error) as error:
-        cause = str(error).rpartition("C error: ")[2].strip()
-        raise Problem(f"{path} is cut off or damaged ({cause}). Save it again.") from error
     cells.index += header_line
     rows = cells.iloc[1:].fillna("")
 

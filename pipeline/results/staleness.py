@@ -24,7 +24,8 @@ def holds(snapshot: Snapshot, result: Result) -> bool:
     """Whether the snapshot has this result, and it is not stale there."""
     try:
         there = snapshot.read_result("the snapshot")
-        return there.fingerprint == result.fingerprint and not changes(snapshot, there.provenance)
+        is_same = there.weights == result.weights and there.fingerprint == result.fingerprint
+        return is_same and not changes(snapshot, there.provenance)
     except Problem:
         return False
 

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from pipeline import files, project
-from pipeline.cli import process
-from pipeline.data.dataset import SCORED, Dataset
-from pipeline.report import figures, phrases
-from pipeline.results import scoring
-from pipeline.training import output
+from pipeline.cli import process, standby
 
 
 def main() -> None:
+    """It imports only now, since a standby process usually does the work."""
+    from pipeline import files, project
+    from pipeline.data.dataset import SCORED, Dataset
+    from pipeline.report import figures, phrases
+    from pipeline.results import scoring
+    from pipeline.training import output
+
     root = Path.cwd()
     dataset = Dataset.load(root / project.DATASET)
     provenance, outputs = output.load(root)
@@ -31,4 +33,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    process.run(main)
+    process.run(lambda: standby.hand_over("evaluate", otherwise=main))

@@ -3,42 +3,42 @@
 import os
 from pathlib import Path
 
-from pipeline import files, imports, params, project
-from pipeline.cli import process, terminal
-from pipeline.commands import references
+from pipeline import imports
+from pipeline.cli import process, standby, terminal
 from pipeline.errors import Problem
-from pipeline.results.snapshot import Snapshot
-from pipeline.stages import guard
-from pipeline.tracking import tags
-from pipeline.training import output
 
 RECEIPT = "mlruns/receipt"
 
 
+@imports.quick_mlflow()
 def main() -> None:
+    """It imports only now, since a standby process usually does the work."""
+    from pipeline import files, params, project
+    from pipeline.commands import references
+    from pipeline.results.snapshot import Snapshot
+    from pipeline.stages import guard
+    from pipeline.tracking import runs, tags
+    from pipeline.training import output
+
     root = Path.cwd()
-    home = project.home(root)
     workspace = Snapshot(root)
     result = workspace.read_result("the workspace")
     model = workspace.read_model()
     if model is None or not result.owns(model):
         raise Problem(f"{project.MODEL} is not this result's model. Run `dvc repro -f`.")
-    run_tags = tags.of_workspace(home, result, os.environ.get("DVC_EXP_BASELINE_REV"))
+    run_tags = tags.of_workspace(project.home(root), result, os.environ.get("DVC_EXP_BASELINE_REV"))
     if experiment := os.environ.get("DVC_EXP_NAME"):
         run_tags[tags.EXPERIMENT] = experiment
     seconds = output.recall_seconds(root, list(result.weights.values()))
 
     with (
         guard.steady("log", lambda: {"params.yaml": params.load(root).tracking}),
-        imports.blocked(*imports.UNUSED_BY_MLFLOW),
         references.open_store(root) as store,
     ):
-        from pipeline.tracking import runs
-
         run_id = runs.log(store, result, lambda: model, run_tags, seconds)
     files.write(root, {RECEIPT: f"{result.fingerprint}\n".encode()})
     terminal.note(f"MLflow run {result.name} ({run_id}). See it with `digitlab ui`.")
 
 
 if __name__ == "__main__":
-    process.run(main)
+    process.run(lambda: standby.hand_over("log", otherwise=main))

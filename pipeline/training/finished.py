@@ -2,8 +2,10 @@
 
 import io
 import json
+import sys
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -96,10 +98,18 @@ class FinishedSeeds:
 
 def machine_digest(environment: dict[str, str]) -> str:
     """Of the running training code, the libraries and the processor."""
-    return files.combine({"code": _running_code(), **environment})
+    return files.combine({"code": _running_code(), "installed": _installed(), **environment})
 
 
 @cache
 def _running_code() -> str:
     """Read once: a later edit of those files does not reach this process."""
     return files.tree_digest(project.PACKAGE / "training")
+
+
+@cache
+def _installed() -> str:
+    """A model file can import any library. Each has a folder named for it and its version."""
+    return " ".join(
+        sorted(path.name for entry in sys.path for path in Path(entry).glob("*.dist-info"))
+    )

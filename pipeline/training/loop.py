@@ -10,9 +10,10 @@ import tensorflow as tf
 from pipeline.data.dataset import DatasetInfo
 from pipeline.files import Array
 from pipeline.params import Recipe, Train
-from pipeline.training import augmentation, network
+from pipeline.training import augmentation, device, fused_norm, network
 
 BYTES_IN_A_WORD = 8
+ALIGNMENT = 64  # bytes, that TensorFlow needs of a tensor's address
 
 
 class Loop:
@@ -27,6 +28,7 @@ class Loop:
     ) -> None:
         """With a `feature_shape`, the rows hold features and not pixels."""
         self.model = model
+        fused_norm.use_in(model)
         self._feature_shape = feature_shape
         self._augment = recipe.train.augment
         self._file = recipe.model.file
@@ -140,6 +142,13 @@ def pack(rows: Array) -> Array:
     if padding:
         rows = np.pad(rows, ((0, 0), (0, padding)))
     return rows.view(np.int64)
+
+
+def to_tensor(words: Array, place: str) -> Any:
+    """The CPU can use a mapped file's memory as it is, which spares a copy of all the data."""
+    if place == device.CPU and words.flags.writeable and words.ctypes.data % ALIGNMENT == 0:
+        return tf.experimental.dlpack.from_dlpack(words.__dlpack__())
+    return tf.constant(words)
 
 
 def unpack(words: Any, rows: Any) -> Any:

@@ -127,6 +127,8 @@ def importable(content: Files) -> Iterator[ModelCode]:
         finally:
             code.forget_modules()
             sys.path[:] = search_path
+            for folder in (root, root / project.MODELS):  # Python would keep these for good
+                sys.path_importer_cache.pop(str(folder), None)
 
 
 def _with_arguments(

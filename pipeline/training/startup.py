@@ -23,12 +23,7 @@ def load_tensorflow(threads: int, /) -> None:
     if onednn_setting() != "default":
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = onednn_setting()
 
-    with (
-        _stderr_held(),
-        _lazy_symbols(),
-        imports.collector_paused(),
-        imports.blocked(*imports.UNUSED_BY_KERAS),
-    ):
+    with _stderr_held(), _lazy_symbols(), imports.quick_tensorflow():
         import keras  # noqa: F401
         import tensorflow as tf
 

@@ -29,7 +29,7 @@ from pipeline.training import (
 from pipeline.training.features import Features
 from pipeline.training.finished import Finished, FinishedSeeds, machine_digest
 from pipeline.training.fitting import Examples, Fitting
-from pipeline.training.loop import Loop, pack
+from pipeline.training.loop import Loop, pack, to_tensor
 from pipeline.training.model_code import ModelCode
 from pipeline.training.output import TrainOutput
 from pipeline.training.resources import StepCost
@@ -83,7 +83,7 @@ class Trainer:
             with cache.opened() as kept, model_code.importable(self._models) as code:
                 job = self._make_job(recipe, code, kept)
                 seeds = recipe.train.seed_list
-                done = {seed: found for seed in seeds if (found := job.finished.get(seed))}
+                done = {seed: cached for seed in seeds if (cached := job.finished.get(seed))}
                 done |= self._train_seeds(job, [seed for seed in seeds if seed not in done])
                 kept_seed = self._with_model(job, done[seeds[0]])
                 return [kept_seed, *(done[seed].output for seed in seeds[1:])]
@@ -196,7 +196,7 @@ class Trainer:
                 ):
                     rows = job.features.of(dataset, job.place, machine, job.kept, self._cancelled)
             with tf.device(job.place), failures.memory_errors_explained():
-                words = tf.constant(pack(rows["train"]))
+                words = to_tensor(pack(rows["train"]), job.place)
                 labels = tf.constant(dataset.labels["train"], tf.int32)
             self._examples = key, Examples(rows, dataset.labels, words, labels)
         return self._examples[1]

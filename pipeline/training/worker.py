@@ -53,7 +53,8 @@ class Worker:
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             self._connection.send((function, arguments))
-            answer = self._connection.recv()
+            while isinstance(answer := self._connection.recv(), logging.LogRecord):
+                logging.getLogger(answer.name).handle(answer)
         except (EOFError, OSError) as error:
             raise Problem(
                 "The training process died, most likely for lack of memory. Lower "
@@ -101,7 +102,11 @@ def train(recipe: Recipe) -> list[TrainOutput]:
 
 
 def _serve(connection: Connection) -> None:
-    _enter_process()
+    parallel.follow_parent()
+    log = logging.getLogger("pipeline")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToParent(connection))
+    log.propagate = False
     while True:
         try:
             function, arguments = connection.recv()
@@ -114,9 +119,12 @@ def _serve(connection: Connection) -> None:
         connection.send(answer)
 
 
-def _enter_process() -> None:
-    parallel.follow_parent()
-    log = logging.getLogger("pipeline")
-    log.setLevel(logging.INFO)
-    log.addHandler(logging.StreamHandler())
-    log.propagate = False
+class _ToParent(logging.Handler):
+    """The parent shows a worker's notes as it does its own."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self._connection = connection
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._connection.send(record)

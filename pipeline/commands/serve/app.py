@@ -1,7 +1,5 @@
 """The routes: POST /predict, a page to try it on, and a health check."""
 
-import base64
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,6 @@ import jinja2
 import numpy as np
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
-from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
@@ -22,6 +19,7 @@ from pipeline.commands.serve import uploads
 from pipeline.data import pictures
 from pipeline.data.pictures import TooLarge, Unusable
 from pipeline.files import Array
+from pipeline.report.canvas import data_uri, image_tile
 from pipeline.report.phrases import describe_preparation
 from pipeline.results.result import Result
 
@@ -82,15 +80,9 @@ def _answer(served: Served, content: bytes, details: bool) -> list[dict[str, Any
         prediction = {"label": classes[best], "probability": float(probabilities[best])}
         if details:
             prediction["probabilities"] = dict(zip(classes, probabilities.tolist(), strict=True))
-            prediction["seen"] = _data_uri(image)
+            prediction["seen"] = data_uri(image_tile(image))
         predictions.append(prediction)
     return predictions
-
-
-def _data_uri(image: Array) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _render_page(served: Served) -> str:

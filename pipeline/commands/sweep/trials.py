@@ -1,5 +1,6 @@
 """Train the trials that MLflow does not have yet, and log each as it ends."""
 
+import gc
 import logging
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -64,6 +65,7 @@ class Trials:
             position = waiting[index]
             trials[position] = self._log(self._provenances(recipes[position])[0], outcome)
             on_trained(recipes[position])
+            gc.collect(1)  # each query leaves cycles behind, and our processes seldom collect
         return [trials[position] for position in sorted(trials)]
 
     @cached_property

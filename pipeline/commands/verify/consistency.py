@@ -10,7 +10,6 @@ from pipeline.files import Files
 from pipeline.results import scoring
 from pipeline.results.result import CLASSES, CURVES, EXAMPLES, METRICS, Result, predictions_file
 from pipeline.training import startup
-from pipeline.training.output import CURVE_EXAMPLES
 
 MAX_FIGURE_GAP = 1.5e-6  # figures are written with six decimals
 NEAR_TIE = 0.01  # two probabilities this close can change places on another machine
@@ -35,9 +34,7 @@ def figure_faults(result: Result) -> Iterator[str]:
 def _curve_faults(result: Result) -> Iterator[str]:
     """The finished model is that of a curve's last point or, with patience, of its best."""
     has_patience = result.provenance.params.get("train.patience")
-    correct = result.predictions("validation").correct
-    if not has_patience:
-        correct = correct[:, :CURVE_EXAMPLES]
+    correct = result.predictions("validation").correct[:, : result.curve_examples]
     one_example = 1 / correct.shape[1]
     for curve, accuracy in zip(result.curves, correct.mean(axis=1), strict=True):
         losses = curve["validation_loss"]

@@ -12,6 +12,7 @@ from scipy.special import bdtrc, stdtrit
 
 from pipeline.data.dataset import SCORED
 from pipeline.files import Array
+from pipeline.report.phrases import score_name
 from pipeline.results.result import Result
 from pipeline.verdict import gate, interval
 from pipeline.verdict.predictions import METRICS, Metric, Predictions
@@ -64,7 +65,7 @@ def faults(recorded: Result, retrained: Result, train_nudged: Callable[[], Resul
         else:
             reasons += _one_sided_faults(split, old, new, other)
         for metric in METRICS:
-            reasons += _score_faults(f"{split} {metric.replace('_', ' ')}", metric, old, new, other)
+            reasons += _score_faults(score_name(metric, split), metric, old, new, other)
         reasons += _loss_faults(split, recorded, retrained, nudged)
     return reasons
 

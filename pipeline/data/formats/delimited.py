@@ -35,13 +35,18 @@ class Dialect:
 @contextmanager
 def open_frames(path: Path) -> Iterator[Frames]:
     csv.field_size_limit(MAX_LINE_LENGTH)  # one cell can hold a whole image
+    with errors_explained(path), open_unpacked(path) as content:
+        text = io.TextIOWrapper(content, "utf-8-sig")
+        lines = [text.readline(MAX_LINE_LENGTH) for _ in range(SAMPLE_ROWS)]
+        dialect, header, sample = _read_start(path, lines)
+        chunks = partial(_chunks, path, text, dialect)
+        yield Frames(path, header, dialect.width, sample, chunks, "{}:{}", "line {}")
+
+
+@contextmanager
+def errors_explained(path: Path) -> Iterator[None]:
     try:
-        with open_unpacked(path) as content:
-            text = io.TextIOWrapper(content, "utf-8-sig")
-            lines = [text.readline(MAX_LINE_LENGTH) for _ in range(SAMPLE_ROWS)]
-            dialect, header, sample = _read_start(path, lines)
-            chunks = partial(_chunks, path, text, dialect)
-            yield Frames(path, header, dialect.width, sample, chunks, "{}:{}", "line {}")
+        yield
     except UnicodeDecodeError as error:
         raise Problem(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except (pd.errors.ParserError, csv.Error) as error:

@@ -6,6 +6,7 @@ class. The class is the top folder that is not a split.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from pipeline.data.formats import file_names
 from pipeline.data.names import other_words, split_named
@@ -27,6 +28,30 @@ def find(where: str, names: list[str]) -> dict[str, Place]:
     return dict(zip(paths, _places(where, folders, names), strict=True))
 
 
+def find_splits(names: list[str]) -> dict[str, str]:
+    """Each picture's split, where a table gives the classes. Its topmost split folder decides."""
+    folders = {name: tuple(name.split("/")[:-1]) for name in names}
+    siblings: dict[Folders, set[str]] = {}
+    for folder in set(folders.values()):
+        for depth, part in enumerate(folder):
+            siblings.setdefault(folder[:depth], set()).add(part)
+    families = {parent: _as_splits(sorted(parts)) for parent, parts in siblings.items()}
+
+    @cache
+    def split_of(folder: Folders) -> str:
+        for depth, part in enumerate(folder):
+            split = split_named(part)
+            if split and (part in families[folder[:depth]] or not other_words(part)):
+                return split
+        return "train"
+
+    return {name: split_of(folder) for name, folder in folders.items()}
+
+
+def are_splits(siblings: set[str]) -> bool:
+    return set(_as_splits(sorted(siblings))) == siblings
+
+
 def _without_wrappers(folders: list[Folders]) -> list[Folders]:
     """A folder that holds all the others says nothing. Archives often have one."""
     while len(_tops(folders)) == 1 and any(len(folder) > 1 for folder in folders):
@@ -36,7 +61,8 @@ def _without_wrappers(folders: list[Folders]) -> list[Folders]:
 
 def _places(where: str, folders: list[Folders], names: list[str]) -> list[Place]:
     tops = _tops(folders)
-    top_splits = _as_splits(where, tops)
+    top_splits = _as_splits(tops)
+    _refuse_twins(where, top_splits)
     inner_splits = _splits_within_classes(folders)
     nested = _tops(folder for folder in folders if len(folder) > 1)
     train = next((top for top in top_splits if top_splits[top] == "train"), "")
@@ -89,7 +115,7 @@ def _within_splits(where: str, folders: list[Folders], splits: dict[str, str]) -
     return [places.get(folder, Place(None, None)) for folder in folders]
 
 
-def _as_splits(where: str, names: list[str]) -> dict[str, str]:
+def _as_splits(names: list[str]) -> dict[str, str]:
     """Those of these sibling folders whose names could make them splits, with each one's split.
 
     `steam_train` is none, but `seg_train` is one beside `seg_test`.
@@ -101,7 +127,6 @@ def _as_splits(where: str, names: list[str]) -> dict[str, str]:
     for prefix, family in sorted(families.items()):
         splits = set(family.values())
         if "train" in splits and (len(splits) > 1 or not prefix):
-            _refuse_twins(where, family)
             return family
     return {}
 

@@ -10,7 +10,7 @@ from pipeline.data import labels
 from pipeline.data.examples import Examples, Picture, Reading, as_names
 from pipeline.data.formats import columns, folder_layout, picture_folders, rows, tables
 from pipeline.data.formats.folder_layout import Place
-from pipeline.data.names import other_words, split_named
+from pipeline.data.names import split_named
 from pipeline.data.source_files import SourceFiles
 from pipeline.errors import Problem, counted, each_on_a_line, listing
 from pipeline.files import Array
@@ -47,14 +47,14 @@ def read(
             listed = rows.read(table, layout, name, source.scratch)
 
         assert listed.labels is not None and isinstance(listed.images, list)
-        found = index.find_all(source, name, listed.images, listed.names)
+        paths = index.find_all(source, name, listed.images, listed.names)
         tidy_labels = labels.tidy(str(table.path), listed.labels, listed.names)
         examples = Examples(
-            str(table.path), split, source.pictures(found), tidy_labels, as_names(found)
+            str(table.path), split, source.pictures(paths), tidy_labels, as_names(paths)
         )
         row_splits = listed.splits
         if row_splits is None and not split_named(name):
-            row_splits = np.array([_split_of_folder(picture) for picture in found])
+            row_splits = np.array([index.splits[picture] for picture in paths])
         parts += tables.by_split(examples, row_splits)
 
     if not parts:
@@ -69,6 +69,7 @@ class _Index:
     """Finds the picture that a cell means. A cell can give more or less of its path."""
 
     def __init__(self, pictures: list[str]) -> None:
+        self.splits = folder_layout.find_splits(pictures)
         self._by_path = {_normal(name): name for name in pictures}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for path, name in self._by_path.items():
@@ -79,10 +80,10 @@ class _Index:
     def find_all(
         self, source: SourceFiles, table: str, cells: list[Picture], row_names: Array
     ) -> list[str]:
-        found, faults = [], []
+        paths, faults = [], []
         for cell, row in zip(cells, row_names, strict=True):
             matches = self._find(_normal(cell.path), table)
-            found += matches
+            paths += matches
             if not matches:
                 faults.append(f"{row}: {cell.path} is not there")
             elif len(matches) > 1:
@@ -93,7 +94,7 @@ class _Index:
                 f"found.\n{each_on_a_line(faults)}\nGive each one's path within {source.path}, "
                 "or remove its row."
             )
-        return found
+        return paths
 
     def _find(self, cell: str, table: str) -> list[str]:
         folder = table[: table.rfind("/") + 1]
@@ -107,7 +108,7 @@ class _Index:
                 if path in self._by_path:
                     return [self._by_path[path]]
         nearby = [name for name in matches if name.startswith(folder)] or matches
-        of_split = [name for name in nearby if _split_of_folder(name) == split_named(table)]
+        of_split = [name for name in nearby if self.splits[name] == split_named(table)]
         return of_split or nearby
 
 
@@ -121,18 +122,13 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _split_of_folder(picture: str) -> str:
-    for folder in picture.split("/")[:-1]:
-        if (split := split_named(folder)) and not other_words(folder):
-            return split
-    return "train"
-
-
 def _class_folders(source: SourceFiles, pictures: list[str]) -> dict[str, str]:
     """The class that each picture's folder would give it, if the folders could be classes."""
     places: dict[str, Place] = {}
     with suppress(Problem):
         places = folder_layout.find(str(source.path), pictures)
+    if folder_layout.are_splits({place.label for place in places.values() if place.label}):
+        return {}
     in_folders = {name: places.get(name.rpartition("/")[0]) for name in pictures}
     return {name: place.label for name, place in in_folders.items() if place and place.label}
 

@@ -59,10 +59,10 @@ def _labelled_by_name(
 ) -> Examples | None:
     """`classes` are those of the training split, once it has been read."""
     where = str(source.path)
-    found = file_names.find_labels(names, classes)
-    if found is None:
+    in_names = file_names.find_labels(names, classes)
+    if in_names is None:
         return None
-    values = file_names.require_labels(where, names, found, is_training=not classes)
+    values = file_names.require_labels(where, names, in_names, is_training=not classes)
     tidy_labels = labels.tidy(where, np.array(values), as_names(names))
     return Examples(where, split, source.pictures(names), tidy_labels, as_names(names))
 

@@ -1,14 +1,12 @@
 """The page's examples: those that were fixed, those that broke, and those that are always wrong."""
 
-import base64
-import io
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
 from pipeline.files import Array
 from pipeline.report import wording
-from pipeline.report.canvas import image_tile
+from pipeline.report.canvas import data_uri, image_tile
 from pipeline.report.phrases import seed_ranges
 from pipeline.report.review import Review
 from pipeline.verdict.predictions import Predictions
@@ -70,9 +68,13 @@ def _answers(side: Predictions, example: int, classes: list[str]) -> list[Answer
     for seed, answer in zip(side.seeds, side.predicted[:, example].tolist(), strict=True):
         seeds_by_answer[answer].append(seed)
     return [
-        Answer(classes[answer], answer == side.labels[example], seed_ranges(seeds))
+        Answer(classes[answer], answer == side.labels[example], _name_seeds(seeds))
         for answer, seeds in sorted(seeds_by_answer.items(), key=lambda item: -len(item[1]))
     ]
+
+
+def _name_seeds(seeds: list[int]) -> str:
+    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(seed_ranges(seeds))}"
 
 
 def _encode_pictures(pictures: Array | None, listed: list[list[int]]) -> dict[int, str]:
@@ -82,7 +84,7 @@ def _encode_pictures(pictures: Array | None, listed: list[list[int]]) -> dict[in
     in_turn = [n for rank in itertools.zip_longest(*listed) for n in rank if n is not None]
     uris, size = {}, 0
     for number in in_turn:
-        uri = _data_uri(pictures[number])
+        uri = _encode(pictures[number])
         size += len(uri)
         if size > MAX_PICTURE_BYTES:
             break
@@ -90,10 +92,7 @@ def _encode_pictures(pictures: Array | None, listed: list[list[int]]) -> dict[in
     return uris
 
 
-def _data_uri(picture: Array) -> str:
+def _encode(picture: Array) -> str:
     tile = image_tile(picture)
     tile.thumbnail((TILE_SIDE, TILE_SIDE))
-    kind = "png" if picture.size <= MAX_LOSSLESS_VALUES else "jpeg"
-    buffer = io.BytesIO()
-    tile.save(buffer, kind, quality=85)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_uri(tile, "png" if picture.size <= MAX_LOSSLESS_VALUES else "jpeg")
