@@ -23,7 +23,7 @@ ui: setup
 test: setup .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
-# What `make test` leaves out comes after it: clusters, kills, installs and long trainings.
+# What `make test` leaves out comes after it: clusters, kills, installs, long trainings.
 test-all: test
 	$(PYTEST) -m slow
 

@@ -12,11 +12,11 @@ from typing import Any
 
 UNUSED_BY_KERAS = ("sklearn", "scipy", "matplotlib", "pandas")
 UNUSED_BY_MLFLOW = ("sklearn", "scipy", "pandas", "pyarrow")
+# Not "lite": a real package has that name too, and would replace `tf.lite` if it loaded later.
 SELDOM_USED_OF_TENSORFLOW = (
     "compat.v1.*",
     "distribute.experimental",
     "compat.v2",
-    "lite",
     "tpu",
     "feature_column",
     "__internal__.feature_column",

@@ -30,6 +30,7 @@ def test_a_lock_file_that_a_kill_emptied_comes_back_from_git(project):
     assert "0.25" in project.finished()
 
 
+@pytest.mark.slow
 def test_four_processes_log_at_once_with_the_ui_open(clone):
     port = free_port()
     with serving(clone, port, "digitlab", "ui", "--no-browser", "--port", port):
@@ -50,6 +51,7 @@ rm filler; dvc repro -q >/dev/null 2>&1 && digitlab compare main slow | head -c 
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_gets_one_message_and_loses_nothing(project, tmp_path):
     private = ["unshare", "--map-root-user", "--mount"]
     need(

@@ -104,6 +104,7 @@ def test_a_better_model_passes_although_some_tiny_class_slips():
     assert (result.verdict, result.passes) == ("better", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("examples", [100, 2000])
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 def test_one_recipe_with_other_seeds_is_seldom_stopped(seeds, examples):

@@ -11,6 +11,7 @@ from pipeline.verdict.predictions import METRICS, Predictions
 from tests.simulation import from_correct, simulate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("examples", [100, 1500])
 @pytest.mark.parametrize(

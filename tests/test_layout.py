@@ -87,9 +87,9 @@ USES_WHAT_IS_DEFERRED = """
 from pipeline.training import startup
 startup.load_tensorflow(1)
 import sys, tensorflow as tf
-assert "tensorflow.lite.python.lite" not in sys.modules
+assert "tensorflow._api.v2.compat.v1.compat.v1" not in sys.modules
 from tensorflow.compat.v1 import placeholder
-assert tf.lite.TFLiteConverter and tf.compat.v1.nn.relu and tf.compat.v2.nn.relu
+assert tf.lite.TFLiteConverter and tf.lite.OpsSet and tf.compat.v1.nn.relu and tf.compat.v2.nn.relu
 assert tf.feature_column.numeric_column and not hasattr(tf.tpu, "no_such_thing")
 """
 

@@ -166,6 +166,7 @@ with open(os.environ["DVC_ROOT"] + "/pipeline/results/scoring.py", "a") as code:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(parallel.cores() == 1, reason="one core has no time to spare for a standby")
 def test_a_standby_does_the_later_stages_unless_their_code_changed_and_ends_with_dvc(project):
     project.env["PYTHONPROFILEIMPORTTIME"] = 1

@@ -144,6 +144,7 @@ def test_a_search_resumes_and_its_winner_is_what_repro_gives(project, tmp_path):
     assert len(project.runs()) == 3 + len(runs)
 
 
+@pytest.mark.slow
 def test_several_processes_give_what_one_gives(dataset):
     recipes = [recipe(seed=seed) for seed in range(4)]
     weights = []

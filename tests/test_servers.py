@@ -157,6 +157,7 @@ def test_a_self_signed_certificate_is_named_with_a_remedy_that_works(server, cli
         client.digitlab("runs")
 
 
+@pytest.mark.slow
 def test_links_lead_to_the_server(server, client, open_page):
     client.env |= {"MLFLOW_TRACKING_URI": server.url, "MLFLOW_HTTP_REQUEST_TIMEOUT": 30}
     link = client.digitlab("sweep", "train.steps=2,50").stdout.split()[-1]
@@ -207,6 +208,7 @@ def postgres():
                 process.terminate()
 
 
+@pytest.mark.slow
 def test_postgres_keeps_artifacts_in_the_project_and_its_password_hidden(clone, postgres):
     uri = f"postgresql://127.0.0.1:{postgres}/postgres?user=ann&password=hunter"
     clone.env["MLFLOW_TRACKING_URI"] = uri + "3"

@@ -67,6 +67,7 @@ def test_a_typo_in_a_models_argument_stops_a_sweep_before_any_trial(project):
     assert len(project.runs()) == 3
 
 
+@pytest.mark.slow
 def test_trials_from_another_device_are_trained_again(project):
     assert "1 already done" in project.digitlab("sweep", "train.steps=100,20").stderr
     project.env["ONEDNN_MAX_CPU_ISA"] = "AVX"
@@ -77,6 +78,7 @@ def test_trials_from_another_device_are_trained_again(project):
     assert project.repro().stderr.split("MLflow run ")[1].split()[0] in swept.stdout
 
 
+@pytest.mark.slow
 def test_a_large_model_sweeps_quietly_and_equals_repro(project):
     project.digitlab("log")  # notes that the store was copied
     project.set(model__name="expert", train__batch_size=500, train__steps=3)

@@ -219,6 +219,7 @@ def test_the_model_loads_without_this_package_after_the_project_moves(project, t
     assert pinned and all("==" in line for line in pinned)
 
 
+@pytest.mark.slow
 def test_mlflow_serves_rows_of_either_scale_and_refuses_others(project):
     port, (images, _) = free_port(), blobs(40, seed=1)
     run = project.digitlab("log").stdout.split()[0]

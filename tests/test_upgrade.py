@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from pipeline import files, params
+from pipeline.commands.verify import consistency
 from pipeline.errors import Damaged, Problem
 from pipeline.results import comparison
 from pipeline.results.result import FORMAT, Result
@@ -21,7 +22,7 @@ from tests.sandbox import PARTS, REPOSITORY, Project, blobs
 
 FORMAT_1 = "04b04b7"
 BEFORE_NAMES = "6998024"
-FIXTURE = REPOSITORY / "tests" / "fixtures" / "format-1"
+FIXTURES = REPOSITORY / "tests" / "fixtures"
 
 CUSTOM_NETWORK = """
 
@@ -35,25 +36,31 @@ def custom(shape, classes):
 """
 
 
-def test_a_format_1_result_opens_whole():
-    content = files.read(FIXTURE / "results")
+@pytest.mark.parametrize(
+    ("number", "name"), [(1, "softmax-lr0.1-b100-a122ee"), (2, "softmax-lr0.1-b100-5fc86c")]
+)
+def test_a_released_result_opens_whole_and_keeps_its_run(number, name):
+    content = files.read(FIXTURES / f"format-{number}/results")
     result = Result.open(content, "the fixture")
+    assert (result.format, result.name, result.files) == (number, name, content)
     assert result.provenance.params["train.steps"] == 100
     assert list(map(len, result.curves)) == [10, 10, 10]
-    assert result.fingerprint == files.sha256(content["result.json"])
-    assert result.predictions("test").correct.mean() == pytest.approx(
-        result.metrics["test_accuracy_mean"], abs=1e-6
-    )
+    assert not list(consistency.figure_faults(result))
+    if number > 1:
+        assert result.sources("test")[0].startswith("x_test[")
+        assert len(result.examples("test")) == len(result.predictions("test").labels)
 
 
-def test_a_format_1_model_and_its_parameters_open():
-    result = Result.open(files.read(FIXTURE / "results"), "the fixture")
-    model = files.read(FIXTURE / "model")
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_released_model_and_its_parameters_open(number):
+    fixture = FIXTURES / f"format-{number}"
+    result = Result.open(files.read(fixture / "results"), "the fixture")
+    model = files.read(fixture / "model")
     images, labels = blobs(60, seed=1)
     predicted = export.classify(model, images.reshape(60, -1)).argmax(axis=1)
     assert result.owns(model)
     assert (predicted == labels).mean() == pytest.approx(result.metrics["test_accuracy"], abs=1e-6)
-    assert result.provenance.params.items() <= params.load(FIXTURE).flat().items()
+    assert result.provenance.params.items() <= params.load(fixture).flat().items()
 
 
 def test_a_format_2_result_from_before_names_keeps_its_run_and_compares():
@@ -67,7 +74,7 @@ def test_a_format_2_result_from_before_names_keeps_its_run_and_compares():
 
 
 def test_a_newer_format_and_a_damaged_file_are_refused():
-    content = files.read(FIXTURE / "results")
+    content = files.read(FIXTURES / "format-1/results")
     with pytest.raises(Problem, match=f"has format {FORMAT + 1}.*Upgrade digitlab"):
         Result.open(content | {"result.json": files.to_json({"format": FORMAT + 1})}, "here")
     for name in content:

@@ -62,6 +62,7 @@ def test_a_pull_request_can_mend_its_base(clone, tmp_path, spoil, cause):
     run_step(clone, OURS, "digitlab compare", status=2)
 
 
+@pytest.mark.slow
 def test_the_workflow_from_init_suits_its_project(tmp_path):
     """The project lies in a sub-folder, its data is in a DVC remote, and pip used a git+ URL."""
     origin = {"url": "https://ann:hunter2@example.com/digitlab.git"}
