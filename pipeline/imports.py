@@ -12,10 +12,10 @@ from typing import Any
 
 UNUSED_BY_KERAS = ("sklearn", "scipy", "matplotlib", "pandas")
 UNUSED_BY_MLFLOW = ("sklearn", "scipy", "pandas", "pyarrow")
-# Not "lite": a real package has that name too, and would replace `tf.lite` if it loaded later.
+# Not "lite" or "distribute": real packages have those names too, and would take their places in
+# `tf` if they loaded later.
 SELDOM_USED_OF_TENSORFLOW = (
     "compat.v1.*",
-    "distribute.experimental",
     "compat.v2",
     "tpu",
     "feature_column",

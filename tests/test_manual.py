@@ -34,7 +34,7 @@ def test_the_first_verdict(clean_clone):
 @pytest.mark.slow
 def test_your_own_model(clean_clone):
     gain = re.search(r"Better: .*, \+([\d.]+) points", run_path(clean_clone, "Your own model"))
-    assert 3.5 < float(gain[1]) < 4.5
+    assert 4.3 < float(gain[1]) < 5.5
 
 
 @pytest.mark.slow

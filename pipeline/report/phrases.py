@@ -34,7 +34,7 @@ def seed_ranges(seeds: list[int]) -> list[str]:
             runs[-1].append(seed)
         else:
             runs.append([seed])
-    items = []
+    items: list[str] = []
     for run in runs:
         items += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return items
