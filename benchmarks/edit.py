@@ -20,6 +20,11 @@ def set_rate(project: Project, rate: float) -> None:
     path.write_text(re.sub(r"learning_rate: \S+", f"learning_rate: {rate}", path.read_text()))
 
 
+def edit_and_repro(project: Project, rate: float) -> Cost:
+    set_rate(project, rate)
+    return measure(project, "dvc", "repro")
+
+
 def save_to_verdict(project: Project, watch: subprocess.Popen, rate: float) -> Cost:
     start = time.perf_counter()
     set_rate(project, rate)
@@ -57,9 +62,13 @@ def main(scratch: Path) -> None:
         watch.stdout.readline()
         for rate in RATES:
             for name, project in projects.items():
-                set_rate(project, rate)
-                costs[name].append(measure(project, "dvc", "repro"))
-            costs[WATCH].append(save_to_verdict(watched, watch, rate + 0.01))
+                if "baseline" in name:
+                    costs[name].append(edit_and_repro(project, rate))
+            for nearby in (rate, rate + 0.01, rate + 0.02):  # the quick ones need more samples
+                for name, project in projects.items():
+                    if "baseline" not in name:
+                        costs[name].append(edit_and_repro(project, nearby))
+                costs[WATCH].append(save_to_verdict(watched, watch, nearby + 0.005))
         watch.terminate()
     times = {name: [cost.seconds for cost in costs[name]] for name in costs}
     peers = [median(times[name]) for name in times if "baseline" in name]

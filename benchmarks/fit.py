@@ -11,7 +11,7 @@ CASES = ((8, 5), (16, 5), (32, 5), (32, 1))  # filters, seeds
 
 def main(scratch: Path) -> None:
     project = Project.create(scratch)
-    project.env["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    project.env = {"TF_ENABLE_ONEDNN_OPTS": 1, "DIGITLAB_CACHE_GB": 0}  # two cases share a seed
     shutil.copy(REPOSITORY / "tests/fixtures/residual.py", scratch / "models")
     project.set(model__name="residual", model__blocks=2)
     project.set(train__optimizer="adam", train__learning_rate=0.002, train__steps=400)

@@ -1,8 +1,9 @@
 """The standby process that `train` starts. It imports for `evaluate` and `log`, and runs them."""
 
 import sys
+from pathlib import Path
 
-from pipeline import imports, project
+from pipeline import imports, params, project
 from pipeline.cli import process, standby
 from pipeline.stages import evaluate, log
 
@@ -17,6 +18,9 @@ def main() -> None:
             import pipeline.report.figures
             import pipeline.results.scoring
             import pipeline.tracking.commits  # noqa: F401
+            from pipeline.tracking import store
+
+            store.warm_up(project.home(Path.cwd()), params.load(Path.cwd()))
 
         done = ""
         while done != "log":
