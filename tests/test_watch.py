@@ -57,6 +57,11 @@ def test_each_save_gets_the_verdict_and_the_run_that_repro_would(project, tmp_pa
         (x, y), (x_test, y_test) = blobs(1200), blobs(600, seed=1)
         np.savez(project.root / "blobs.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
         last = watch.until("Worse")
+        project.set(tracking__uri="sqlite:///mlruns/other.db")
+        watch.until("Worse")
+        project.set(tracking__uri=None)
+        watch.until("Worse")
+    assert (project.root / "mlruns/other.db").exists()
 
     changed = {line.split()[-1] for line in project.status().splitlines()}
     assert changed == {"params.yaml", "models/softmax.py", "blobs.npz"}

@@ -33,7 +33,7 @@ def start(module: str) -> None:
         return
     ADDRESS_FILE.unlink(missing_ok=True)
     owner = psutil.Process(os.getppid())
-    if "-c" in owner.cmdline():  # the shell through which DVC runs a stage
+    if owner.cmdline()[-2:-1] == ["-c"]:  # the shell through which DVC runs a stage
         owner = psutil.Process(owner.ppid())
     python = [sys.executable, "-P"] if sys.flags.safe_path else [sys.executable]
     subprocess.Popen(

@@ -15,7 +15,7 @@ import mlflow
 import requests
 import sqlalchemy
 from filelock import FileLock
-from mlflow.entities import Run
+from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from sqlalchemy.exc import SQLAlchemyError
@@ -77,13 +77,12 @@ class Store:
         self, condition: str = "", experiments: list[str] | None = None, deleted_too: bool = False
     ) -> Iterator[Run]:
         """Every matching run, oldest first, however many pages they fill."""
-        views = mlflow.entities.ViewType
         token = None
         while True:
             page = self.client.search_runs(
                 experiments or [self.experiment_id],
                 condition,
-                views.ALL if deleted_too else views.ACTIVE_ONLY,
+                ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY,
                 max_results=RUNS_A_PAGE,
                 order_by=["attributes.start_time ASC"],
                 page_token=token,
@@ -112,7 +111,7 @@ def opened(home: Path, settings: Params) -> Iterator[Store]:
     where = hidden(uri if registry_uri == uri else f"{uri}, with its registry at {registry_uri},")
     try:
         _make_ready(uri, lock)
-        mlflow.set_tracking_uri(uri)
+        _set_default_uri(uri)
         client = mlflow.MlflowClient(uri, registry_uri)
         experiment, metric = settings.tracking.experiment, settings.review.metric
         yield Store(home, uri, registry_uri, experiment, metric, client, lock)
@@ -128,10 +127,19 @@ def warm_up(home: Path, settings: Params) -> None:
         uri = local.locate(home, settings.tracking)
         database = local.sqlite_file(uri)
         if database and local.exists(database):
-            mlflow.set_tracking_uri(uri)
+            _set_default_uri(uri)
             mlflow.MlflowClient(uri, uri).search_runs(["0"], "tags.none = ''")
             # Keep no connection, in case the file is replaced before it is opened.
             SqlAlchemyStore(uri, str(database.parent / local.FOLDER)).engine.dispose()
+
+
+def _set_default_uri(uri: str) -> None:
+    """Parts of MLflow ask no client. Its call also sets the variable that overrides params.yaml."""
+    variable = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(uri)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    if variable is not None:
+        os.environ["MLFLOW_TRACKING_URI"] = variable
 
 
 def _make_ready(uri: str, lock: FileLock) -> None:
