@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -143,9 +144,26 @@ assert np.allclose(answers, model(rows), atol=1e-5) and len(set(answers.argmax(a
 """
 
 
-def test_the_documented_export_for_a_phone_gives_the_champions_answers(project):
-    manual = (REPOSITORY / "docs/serving.md").read_text()
-    export = re.search(r"## On a phone.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+def check_export(project, code):
     project.digitlab("promote")
     np.save(project.root / "rows.npy", blobs(30, seed=1)[0].reshape(30, -1).astype(np.float32))
-    project.run("python", "-c", export + RUN_ON_A_PHONE)
+    project.run("python", "-c", code + RUN_ON_A_PHONE)
+
+
+def documented_exports():
+    manual = (REPOSITORY / "docs/serving.md").read_text()
+    return re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+
+
+def test_the_documented_export_for_a_phone_gives_the_champions_answers(project):
+    check_export(project, documented_exports()[0])
+
+
+@pytest.mark.slow
+def test_so_does_the_export_of_a_model_with_a_custom_layer(project):
+    shutil.copy(REPOSITORY / "tests/fixtures/residual.py", project.root / "models")
+    project.set(model__name="residual", train__learning_rate=0.02)
+    project.repro()
+    stock, custom = documented_exports()
+    loading, _ = stock.split("model.export")
+    check_export(project, loading + custom)
