@@ -124,6 +124,12 @@ def test_files_give_the_same_report_outside_a_project(tmp_path):
     assert "main is not a file" in shell.refuses("compare", "a.csv", "main")
 
 
+def test_an_example_with_no_source_goes_by_its_own_name(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("example,label,seed_0,source\n7,a,a,\n,,,\n8,b,b,b/8.png\n")
+    assert prediction_files.read_pair(path, path).sources == ["7", "b/8.png"]
+
+
 def test_a_projects_own_files_give_its_own_interval(history, tmp_path):
     slow = history.run("git", "show", "slow:results/test_predictions.csv").stdout
     (tmp_path / "slow.csv").write_text(slow)

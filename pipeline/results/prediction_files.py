@@ -99,7 +99,10 @@ def _read(path: Path) -> pd.DataFrame:
             f"{path}, line {repeats.index[0]}: example {repeats.iloc[0]} has a row already. "
             "Give each example one row, and a name of its own."
         )
-    sources = rows[header.index("source")] if "source" in header else table["example"]
+    sources = table["example"]
+    if "source" in header:
+        given = rows[header.index("source")]
+        sources = sources.where(given == "", given)
     return table.assign(source=sources).set_index("example")
 
 
