@@ -1,4 +1,4 @@
-"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 4 minutes)"""
+"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 7 minutes)"""
 
 import re
 import subprocess
@@ -7,12 +7,14 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Cost, baseline, measure, resident, show
+from benchmarks.harness import Cost, baseline, measure, mnist, resident, show
+from tests.redraw import redraw_all
 from tests.sandbox import REPOSITORY, Project
 
 WATCH = "digitlab watch, five seeds"
 FIRST_RELEASE = "04b04b7"
 RATES = (0.45, 0.4, 0.35, 0.3, 0.25)  # each is new, so no run cache helps anyone
+TURNS = 7
 
 
 def set_rate(project: Project, rate: float) -> None:
@@ -45,13 +47,28 @@ def first_release(root: Path) -> Project:
     return project
 
 
+def show_other_commands(ours: Project, first: Project, scratch: Path) -> None:
+    """Those that share the edit loop's imports. `python -m pipeline` runs a project's own code."""
+    (photo,) = redraw_all(mnist().pictures("test")[:1], scratch / "photos", seed=2)
+    commands = {"`verify`": ["verify"], "`predict`, one photo": ["predict", photo]}
+    rows = []
+    for name, arguments in commands.items():
+        command = ["python", "-m", "pipeline", *arguments]
+        turns = [[measure(side, *command).seconds for side in (ours, first)] for _ in range(TURNS)]
+        now, before = map(median, zip(*turns, strict=True))
+        rows.append([name, f"{now:.2f}", f"{before:.2f}", f"{before / now:.2f}x"])
+    print()
+    show(["Command", "Median, s", "In 0.1.0", "Ratio"], rows)
+
+
 def main(scratch: Path) -> None:
     ours = Project.create(scratch / "digitlab")
     ours.repro()
     ours.commit()
+    first = first_release(scratch / "first")
     projects = {
         "dvc repro, five seeds": ours,
-        "dvc repro in 0.1.0, five seeds": first_release(scratch / "first"),
+        "dvc repro in 0.1.0, five seeds": first,
         "baseline, one seed": baseline(scratch / "baseline"),
         "tuned baseline, one seed": baseline(scratch / "tuned", tuned=True),
     }
@@ -83,3 +100,4 @@ def main(scratch: Path) -> None:
         for name, t in times.items()
     ]
     show(["Pipeline", "Median, s", "Range, s", "Against the baseline", "Tuned", "Peak GB"], rows)
+    show_other_commands(ours, first, scratch)

@@ -14,6 +14,7 @@ ROUNDS = 9
 def main(scratch: Path) -> None:
     project, random, rows = Project.small(scratch), np.random.default_rng(0), []
     project.repro()
+    project.commit()
     rates = (round(0.2 + n / 1000, 3) for n in range(1000))
     for where in SPANS:
         kills = runs = 0

@@ -1,6 +1,7 @@
 """read 60,000 small JPEGs and 5,000 phone photos, beside Keras (about 5 minutes, 11 GB of disk)"""
 
 import io
+import os
 import shutil
 from pathlib import Path
 
@@ -50,6 +51,7 @@ def main(scratch: Path) -> None:
         folder = scratch / "pictures"
         write_photos(folder, range(count), height, width)
         project.set(data__source=str(folder))
+        os.sync()  # or whoever goes first would share the disk with these writes
         first = measure(project, *download)
         write_photos(folder, range(count, count + count // 100), height, width)
         again = measure(project, *download)

@@ -1,4 +1,4 @@
-"""One picture a request to `digitlab serve`, against one prepared row to `mlflow models serve`."""
+"""a picture a request to `digitlab serve`, against a row to `mlflow models serve` (1 minute)"""
 
 import http.client
 import io

@@ -1,5 +1,6 @@
 """Do one job for many pictures: on all cores, and only for those that the cache lacks."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,7 +13,9 @@ from pipeline.data.pictures import Unusable
 from pipeline.files import Array
 
 LIBRARIES = ("numpy", "pillow", "pillow-heif", "scipy")
-BYTES_A_WRITE = 2**23
+# Each write waits for the disk, so they are few. An interruption loses what is not yet written.
+BYTES_A_WRITE = 2**26
+SECONDS_BETWEEN_WRITES = 3
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,15 @@ class Job:
 
         outcomes = parallel.map_in_order(partial(_try, self.work), [images[n] for n in waiting])
         unsaved: dict[str, bytes] = {}
+        last_write = time.monotonic()
         with progress.track("pictures", len(waiting), " pictures") as advance:
             for position, new in zip(waiting, outcomes, strict=True):
                 if keys[position] and isinstance(new, bytes):
                     unsaved[keys[position]] = new
-                    if len(unsaved) * len(new) > BYTES_A_WRITE or len(unsaved) >= 500:
+                    is_due = time.monotonic() - last_write > SECONDS_BETWEEN_WRITES
+                    if is_due or len(unsaved) * len(new) > BYTES_A_WRITE:
                         kept.put(unsaved)
-                        unsaved = {}
+                        unsaved, last_write = {}, time.monotonic()
                 advance(1)
                 yield position, new
         kept.put(unsaved)
