@@ -46,7 +46,6 @@ def usual(project: Project) -> None:
         "--help",
         "compare HEAD~1 HEAD",
         "compare HEAD~1 --format html",
-        "verify",
         "log HEAD~1",
         "runs",
         "promote",
@@ -70,10 +69,9 @@ def many_pictures(project: Project, folder: Path, images: np.ndarray) -> None:
     (folder / "small").mkdir(parents=True)
     for number, image in enumerate(images):
         Image.fromarray(image).save(folder / "small" / f"{number}.png")
-    photo, *_ = redraw_all(images[:300], folder / "photos", seed=2)
+    redraw_all(images[:300], folder / "photos", seed=2)
     for what, path in (
-        ("one photo", photo),
-        ("300 photos", photo.parent),
+        ("300 photos", folder / "photos"),
         ("10,000 28x28 pictures", folder / "small"),
     ):
         clock(project, f"`digitlab predict`, {what}", "digitlab", "predict", path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline import params, project
 from pipeline.commands import references, stored_models
 from pipeline.commands.references import Reference
-from pipeline.commands.verify import consistency, lock, retrain, rounding
+from pipeline.commands.verify import consistency, lock, retrain
 from pipeline.data.dataset import SCORED, Dataset
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
@@ -83,13 +83,8 @@ def _faults(
     if faults:
         return faults
 
-    def train_nudged() -> Result:
-        log.info("The bits differ. Training once more, to see how far rounding can move them.")
-        nudged = rounding.nudged_params(recorded.provenance.params)
-        return retrain.train(root, copy, nudged, reference.name)
-
     if _bits_differ(recorded, retrained):
-        faults += rounding.faults(recorded, retrained, train_nudged)
+        faults += _rounding_faults(root, reference, copy, retrained)
     if recorded.model_sha256 == retrained.model_sha256:
         return faults
     if model:
@@ -98,6 +93,19 @@ def _faults(
     elif (recorded.weights, recorded.provenance) == (retrained.weights, retrained.provenance):
         faults.append("The recorded model is not the one that these weights are saved as.")
     return faults
+
+
+def _rounding_faults(
+    root: Path, reference: Reference, copy: Snapshot, retrained: Result
+) -> list[str]:
+    from pipeline.commands.verify import rounding  # it loads SciPy, which equal bits do not need
+
+    def train_nudged() -> Result:
+        log.info("The bits differ. Training once more, to see how far rounding can move them.")
+        nudged = rounding.nudged_params(reference.result.provenance.params)
+        return retrain.train(root, copy, nudged, reference.name)
+
+    return rounding.faults(reference.result, retrained, train_nudged)
 
 
 def _have_same_data(recorded: Result, retrained: Result, name: str) -> bool:
