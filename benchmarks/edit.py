@@ -1,4 +1,4 @@
-"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 7 minutes)"""
+"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 8 minutes)"""
 
 import re
 import subprocess
