@@ -14,10 +14,10 @@ import pyarrow.parquet
 from PIL import Image
 
 from benchmarks.harness import measure, mnist, resident, show
-from tests import forms
-from tests.conftest import free_port, serving
-from tests.redraw import redraw_all
-from tests.sandbox import Project, blobs
+from tests.helpers import forms
+from tests.helpers.redraw import redraw_all
+from tests.helpers.sandbox import Project, blobs
+from tests.helpers.servers import free_port, serving
 
 ROWS: list[list[str]] = []
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import Cost, baseline, measure, mnist, resident, show
-from tests.redraw import redraw_all
-from tests.sandbox import REPOSITORY, Project
+from tests.helpers.redraw import redraw_all
+from tests.helpers.sandbox import REPOSITORY, Project
 
 WATCH = "digitlab watch, five seeds"
 FIRST_RELEASE = "04b04b7"

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.harness import measure, show
-from tests.sandbox import REPOSITORY, Project
+from tests.helpers.sandbox import REPOSITORY, Project
 
 CASES = ((8, 5), (16, 5), (32, 5), (32, 1))  # filters, seeds
 

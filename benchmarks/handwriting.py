@@ -8,8 +8,8 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 from benchmarks.harness import mnist, show
-from tests import redraw
-from tests.sandbox import Project
+from tests.helpers import redraw
+from tests.helpers.sandbox import Project
 
 CHOSEN = slice(6000, 6600)  # none of those that the tests use
 RECIPES = ("softmax", "cnn", "deep")

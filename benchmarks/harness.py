@@ -17,7 +17,7 @@ from pipeline import params
 from pipeline.data import fetch, manifest, sources
 from pipeline.data.dataset import Dataset
 from pipeline.report import tables
-from tests.sandbox import REPOSITORY, Project
+from tests.helpers.sandbox import REPOSITORY, Project
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import show
-from tests.kills import SPANS, kill_and_recover
-from tests.sandbox import Project
+from tests.helpers.kills import SPANS, kill_and_recover
+from tests.helpers.sandbox import Project
 
 ROUNDS = 9
 

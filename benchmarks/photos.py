@@ -10,7 +10,7 @@ from benchmarks.harness import measure, mnist, show
 from benchmarks.pools import MODELS
 from pipeline import params
 from pipeline.training import startup
-from tests.sandbox import REPOSITORY, Project
+from tests.helpers.sandbox import REPOSITORY, Project
 
 CNN = {"data__size": 48, "train__epochs": 20, "train__batch_size": 64}
 SETTINGS = {

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import measure, show
-from tests import forms
-from tests.sandbox import Project
+from tests.helpers import forms
+from tests.helpers.sandbox import Project
 
 KERAS = """
 import sys, keras

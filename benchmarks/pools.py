@@ -14,8 +14,8 @@ from pipeline.data.dataset import Dataset
 from pipeline.training import model_code
 from pipeline.training.output import TrainOutput
 from pipeline.training.worker import Worker
-from tests import forms
-from tests.sandbox import REPOSITORY
+from tests.helpers import forms
+from tests.helpers.sandbox import REPOSITORY
 
 DEBIAN_FASHION = "/usr/share/datasets/fashion-mnist"
 MODELS = {

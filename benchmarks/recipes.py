@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarks.harness import measure, show
 from pipeline.results.snapshot import Snapshot
-from tests.sandbox import Project
+from tests.helpers.sandbox import Project
 
 
 def main(scratch: Path) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import mnist, resident, show
-from tests import redraw
-from tests.conftest import free_port, serving
-from tests.sandbox import Project
+from tests.helpers import redraw
+from tests.helpers.sandbox import Project
+from tests.helpers.servers import free_port, serving
 
 SECONDS = 4
 PICTURES = 24

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import baseline, measure, show
-from tests.sandbox import Project
+from tests.helpers.sandbox import Project
 
 GRID = {"learning_rate": "0.05,0.1,0.2,0.3,0.4", "batch_size": "50,100,150,200"}
 

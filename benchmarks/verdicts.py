@@ -11,7 +11,7 @@ from benchmarks.harness import mnist, show
 from pipeline.verdict import gate, interval
 from pipeline.verdict.judgement import judge
 from pipeline.verdict.predictions import METRICS, Predictions
-from tests.simulation import simulate
+from tests.helpers.simulation import simulate
 
 POOL = 200  # seeds of each real recipe
 FIRST_SEED = 1000  # the method's constants were chosen on the seeds from 0

@@ -13,7 +13,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.results import scoring
 from pipeline.training.output import TrainOutput
 from pipeline.training.provenance import Provenance
-from tests.sandbox import REPOSITORY
+from tests.helpers.sandbox import REPOSITORY
 
 POOL = 40
 DRAWS = 200  # for each machine and number of seeds

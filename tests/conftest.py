@@ -1,29 +1,22 @@
 import os
 import shutil
 import signal
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
-import requests
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline import cache, params
 from pipeline.data import manifest, sources
 from pipeline.training import startup
-from tests import forms, warm
-from tests.sandbox import REPOSITORY, Project, blobs, environment
+from tests.helpers import forms, warm
+from tests.helpers.machine import LAPTOP, need
+from tests.helpers.sandbox import REPOSITORY, Project, blobs, environment
 
-LAPTOP = {"width": 1280, "height": 800}
-PHONE = {"width": 390, "height": 844}
 QUIET_BROWSER = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -60,48 +53,6 @@ def cold_commands_if_slow(request, monkeypatch):
         monkeypatch.setattr(Project, "warm_commands", None)
 
 
-def need(present, reason):
-    """Skip on a user's machine that lacks something. CI must have it all."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
-
-
-@contextmanager
-def serving(project, port, *command, **options):
-    """A server on loopback, from its first healthy answer until the block ends."""
-    url = f"http://127.0.0.1:{port}"
-
-    def is_up():
-        assert process.poll() is None, "the server ended"
-        with suppress(requests.RequestException):
-            return requests.get(f"{url}/health", timeout=5).ok
-
-    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
-    with project.start(*command, **options) as process:
-        try:
-            wait_until(is_up)
-            process.url = url
-            yield process
-        finally:
-            with suppress(psutil.Error):
-                for child in psutil.Process(process.pid).children(recursive=True):
-                    child.kill()
-            process.kill()
-
-
 @pytest.fixture(scope="session")
 def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
@@ -127,13 +78,6 @@ def open_page(browser):
     for page in pages:
         page.close()
     assert not errors
-
-
-def tracking_server(folder, port):
-    folder.mkdir(exist_ok=True)
-    host = Project(folder, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
-    options = ["--backend-store-uri", "sqlite:///mlflow.db", "--workers", 1, "--port", port]
-    return serving(host, port, "mlflow", "server", "--host", "127.0.0.1", *options)
 
 
 @pytest.fixture

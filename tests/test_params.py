@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline import params
 from pipeline.commands import use
 from pipeline.errors import Problem
-from tests.sandbox import REPOSITORY
+from tests.helpers.sandbox import REPOSITORY
 
 
 def load(tmp_path, content):

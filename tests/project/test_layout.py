@@ -1,0 +1,102 @@
+import ast
+import re
+import shutil
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+import grimp
+import pytest
+
+from pipeline import params
+from pipeline.project import TRAINING_STAGES
+from tests.helpers.sandbox import REPOSITORY, Project
+
+STAGES = params.read_yaml((REPOSITORY / "dvc.yaml").read_bytes(), "dvc.yaml")["stages"]
+
+
+def normal(name):
+    return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
+
+
+CANNOT_CHANGE_NUMBERS = (
+    "pipeline/cli/",
+    "pipeline/report/",
+    "pipeline/errors.py",
+    "pipeline/imports.py",
+    "pipeline/progress.py",
+    "pipeline/project.py",
+    "pipeline/stages/guard.py",
+)
+
+
+@pytest.mark.parametrize("stage", TRAINING_STAGES)
+def test_all_the_code_that_a_stage_imports_is_watched(stage):
+    """By the stage or an earlier one, whose outputs record the digests of its code."""
+    stages = TRAINING_STAGES[: TRAINING_STAGES.index(stage) + 1]
+    watched = [dep for name in stages for dep in STAGES[name]["deps"]]
+    assert not any(dep.startswith(CANNOT_CHANGE_NUMBERS) for dep in watched)
+    graph = grimp.build_graph("pipeline", cache_dir=None)
+    module = f"pipeline.stages.{stage}"
+    for name in {module} | graph.find_upstream_modules(module):
+        path = name.replace(".", "/") + ".py"
+        if (REPOSITORY / path).exists():
+            assert path.startswith((*watched, *CANNOT_CHANGE_NUMBERS)), path
+
+
+IMPORT_ALL = """
+import gc, importlib, os, sys
+def state():
+    blocked = [name for name, module in sys.modules.items() if module is None]
+    return dict(os.environ), blocked, gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
+import keras, mlflow.store.tracking.sqlalchemy_store, pandas, scipy.special
+before = state()
+for name in sys.argv[1:]:
+    importlib.import_module(name)
+assert state() == before
+"""
+
+
+def test_importing_changes_nothing():
+    modules = sorted(grimp.build_graph("pipeline", cache_dir=None).modules)
+    Project(REPOSITORY).run(sys.executable, "-c", IMPORT_ALL, *modules)
+
+
+def test_make_refuses_a_python_that_has_no_tensorflow(tmp_path):
+    shutil.copy(REPOSITORY / "Makefile", tmp_path)
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 14, 0)")
+    shell = Project(tmp_path, {"PYTHONPATH": tmp_path})
+    done = shell.run("make", ".venv/bin/uv", f"PYTHON={sys.executable}", status=2)
+    assert "needs Python 3.11 to 3.13, and this is 3.14" in done.stderr
+    assert not (tmp_path / ".venv").exists()
+
+
+def test_every_imported_library_is_declared():
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    declared = set(map(normal, project["dependencies"] + project["optional-dependencies"]["ray"]))
+    owners = packages_distributions()
+    for path in (REPOSITORY / "pipeline").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                top = getattr(node, "module", node.names[0].name).partition(".")[0]
+                if top != "pipeline" and top not in sys.stdlib_module_names:
+                    assert declared & set(map(normal, owners[top])), f"{top} in {path}"
+
+
+USES_WHAT_IS_DEFERRED = """
+from pipeline.training import startup
+startup.load_tensorflow(1)
+import sys, tensorflow as tf
+assert "tensorflow._api.v2.compat.v1.compat.v1" not in sys.modules
+api = dict(vars(tf))
+for name in [name for name in sys.modules if name.startswith("tensorflow._api")]:
+    hasattr(sys.modules[name], "anything")
+assert all(vars(tf)[name] is value for name, value in api.items())
+from tensorflow.compat.v1 import placeholder
+assert tf.lite.TFLiteConverter and tf.lite.OpsSet and tf.compat.v1.nn.relu and tf.compat.v2.nn.relu
+assert tf.feature_column.numeric_column and not hasattr(tf.tpu, "no_such_thing")
+"""
+
+
+def test_the_parts_of_tensorflow_that_load_late_still_load():
+    Project(REPOSITORY).run(sys.executable, "-c", USES_WHAT_IS_DEFERRED)

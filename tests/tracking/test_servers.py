@@ -1,0 +1,242 @@
+"""Tracking servers and databases that are down, slow, old or strict."""
+
+import glob
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psycopg
+import pytest
+import requests
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.helpers.machine import need
+from tests.helpers.sandbox import Project, blobs
+from tests.helpers.servers import free_port, tracking_server, wait_until
+
+NO_WAITING = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": 0, "MLFLOW_HTTP_REQUEST_TIMEOUT": 2}
+HANG_UP = "hang up"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    host = Project(tmp_path_factory.mktemp("server"))
+    with tracking_server(host.root, free_port()) as process:
+        host.url = process.url
+        yield host
+
+
+@pytest.fixture
+def client(clone, request):
+    """A clone with an experiment of its own, which gives up on a server at once."""
+    clone.set(tracking__experiment=request.node.name)
+    clone.env |= NO_WAITING
+    return clone
+
+
+def statuses(server, client):
+    query = "SELECT status FROM runs JOIN experiments USING (experiment_id) "
+    query += "WHERE experiments.name = ? AND runs.lifecycle_stage = 'active'"
+    return [status for (status,) in server.sql(query, client.params().tracking.experiment)]
+
+
+@contextmanager
+def front(server, client, intercept, certificate=None):
+    """Put a proxy before the real server. `intercept` may give a status and a body, or HANG_UP."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            reply = intercept(self.command, self.path)
+            if reply == HANG_UP:
+                return
+            if reply is None:
+                headers = {"Content-Type": self.headers.get("Content-Type")}
+                url = server.url + self.path
+                answer = requests.request(self.command, url, data=body, headers=headers)
+                reply = answer.status_code, answer.content
+            self.send_response(reply[0])
+            self.end_headers()
+            self.wfile.write(reply[1])
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+        scheme = "https" if certificate else "http"
+        client.env["MLFLOW_TRACKING_URI"] = f"{scheme}://127.0.0.1:{proxy.server_port}"
+        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
+        yield
+        proxy.shutdown()
+
+
+def test_a_server_that_is_down_costs_only_the_log_stage_and_leaks_nothing(server, client):
+    client.env["MLFLOW_TRACKING_URI"] = f"http://ann:hunter%402@127.0.0.1:{free_port()}"
+    client.run("git", "remote", "set-url", "origin", "https://ann:hunter2@127.0.0.1/x.git")
+    failed = client.repro(status=255)
+    assert "the server does not answer" in failed.stderr
+    client.env["MLFLOW_TRACKING_URI"] = server.url.replace("//", "//ann:hunter%402@")
+    again = client.repro()
+    assert again.stdout.count("Running stage") == 1
+    assert statuses(server, client) == ["FINISHED"]
+    assert "hunter" not in failed.stdout + failed.stderr + again.stdout + again.stderr
+    client.run("grep", "-r", "hunter", "results", "dvc.lock", server.root, status=1)
+
+
+def test_a_server_gets_one_run_and_serves_it_back(server, client, tmp_path):
+    client.env |= {"MLFLOW_TRACKING_URI": server.url, "MLFLOW_HTTP_REQUEST_TIMEOUT": 30}
+    client.repro()
+    client.repro("--force", "--single-item", "log")
+    assert statuses(server, client) == ["FINISHED"]
+    client.digitlab("promote", client.digitlab("log").stdout.split()[0])
+    shutil.rmtree(client.root / "outputs")
+    Image.fromarray(blobs(2)[0][1]).save(picture := tmp_path / "one.png")
+    assert "one.png" in client.digitlab("predict", "--model", "champion", picture).stdout
+    assert client.digitlab("ui", "--no-browser").stdout.startswith(f"{server.url}/#/experiments/")
+    assert not (client.root / "mlflow.db").exists()
+
+
+def test_a_mute_server_gets_an_error(client):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        client.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        assert "the server does not answer" in client.refuses("log")
+
+
+def test_failed_uploads_name_their_cause_and_end_with_one_run(server, client):
+    for reply, cause in (((500, b"<html>Oops"), "HTTP 500"), (HANG_UP, "does not answer")):
+        with front(server, client, lambda method, _, r=reply: r if method == "PUT" else None):
+            assert cause in client.refuses("log")
+        assert statuses(server, client) == ["RUNNING"]  # so the fault came mid-run
+
+    waits = [3]  # longer than any other request may take
+
+    def acknowledge_slowly(method, _):
+        if method == "PUT" and waits:
+            time.sleep(waits.pop())
+
+    with front(server, client, acknowledge_slowly):
+        client.digitlab("log")
+    assert not waits and statuses(server, client) == ["FINISHED"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((200, b"2.22.1"), "runs MLflow 2.22.1, and digitlab needs MLflow 3"),
+        ((401, b"<html>Sign in"), "refused the credentials"),
+        ((200, b"<!doctype html><p>Welcome"), "a web page"),
+    ],
+    ids=["old", "strict", "other"],
+)
+def test_a_server_that_cannot_serve_is_named_and_gets_no_run(server, client, reply, cause):
+    with front(server, client, lambda *_: reply):
+        error = client.refuses("log")
+    assert cause in error and "<" not in error
+    assert statuses(server, client) == []
+
+
+def test_a_self_signed_certificate_is_named_with_a_remedy_that_works(server, client, tmp_path):
+    pem = tmp_path / "certificate.pem"
+    subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    files = ["-keyout", pem, "-out", pem]
+    client.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files)
+    with front(server, client, lambda *_: None, pem):
+        error = client.refuses("runs")
+        assert "certificate is not trusted" in error and "MLFLOW_TRACKING_SERVER_CERT_PATH" in error
+        client.env["MLFLOW_TRACKING_SERVER_CERT_PATH"] = pem
+        client.digitlab("runs")
+
+
+@pytest.mark.slow
+def test_links_lead_to_the_server(server, client, open_page):
+    client.env |= {"MLFLOW_TRACKING_URI": server.url, "MLFLOW_HTTP_REQUEST_TIMEOUT": 30}
+    link = client.digitlab("sweep", "train.steps=2,50").stdout.split()[-1]
+    rows = open_page(link).locator(".ag-center-cols-container .ag-row")
+    expect(rows).to_have_count(2)
+    expect(rows.and_(rows.page.locator("[row-index='0']"))).to_contain_text("1 best")
+
+    verdict, _ = client.digitlab("ui", "main", "slow", "--no-browser").stdout.split()
+    page = open_page(verdict)
+    page.get_by_role("link", name="MLflow").click()
+    expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible()
+
+
+def test_a_store_that_needs_an_upgrade_gets_the_whole_advice(project):
+    project.sql("UPDATE alembic_version SET version_num = '0584bdc529eb'")
+    assert "run `mlflow db upgrade` with that URI" in project.refuses("runs")
+
+
+@pytest.fixture
+def postgres():
+    """The port of a server whose user ann has the password hunter2."""
+    initdb = shutil.which("initdb") or max(
+        glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=""
+    )
+    need(initdb, "PostgreSQL is not installed")
+    port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # it refuses root
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/password", "w") as file:
+            file.write("hunter2")
+        if user:
+            shutil.chown(folder, user)
+        options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        create = [initdb, "data", "-U", "ann", "--pwfile=password", "--auth=md5", "--no-sync"]
+        subprocess.run(create, check=True, **options)
+        start = [initdb.replace("initdb", "postgres"), "-F", "-D", "data", "-k", folder]
+        with subprocess.Popen([*start, "-h", "127.0.0.1", "-p", str(port)], **options) as process:
+
+            def is_up():
+                with suppress(psycopg.OperationalError):
+                    uri = f"postgresql://ann:hunter2@127.0.0.1:{port}/postgres"
+                    psycopg.connect(uri).close()
+                    return True
+
+            try:
+                wait_until(is_up)
+                yield port
+            finally:
+                process.terminate()
+
+
+@pytest.mark.slow
+def test_postgres_keeps_artifacts_in_the_project_and_its_password_hidden(clone, postgres):
+    uri = f"postgresql://127.0.0.1:{postgres}/postgres?user=ann&password=hunter"
+    clone.env["MLFLOW_TRACKING_URI"] = uri + "3"
+    error = clone.refuses("log")
+    assert "authentication failed" in error and "hunter" not in error
+
+    clone.env["MLFLOW_TRACKING_URI"] = uri + "2"
+    clone.digitlab("log", cwd=clone.root / "models")
+    assert list((clone.root / "mlruns").rglob("result.json"))
+    assert not (clone.root / "models/mlruns").exists()
+
+
+URIS_WITH_A_PASSWORD = [
+    "postgresql://ann:hunter2@127.0.0.1:{}/runs",
+    "postgresql://ann:my hunter2@127.0.0.1:{}/runs",
+    "mssql+pyodbc:///?odbc_connect=SERVER%3D127.0.0.1,{}%3BPWD%3Dhunter2",
+    "postgre://ann:my hunter2@127.0.0.1:{}/runs",
+    "ann:hunter2@127.0.0.1:{}",
+    "http://ann:my hunter/2@127.0.0.1:{}",
+    "http://127.0.0.1:{}/?password=my+hunter%402",
+]
+
+
+@pytest.mark.parametrize("uri", URIS_WITH_A_PASSWORD)
+def test_a_password_stays_hidden(history, monkeypatch, uri):
+    port = free_port()
+    for name, value in (NO_WAITING | {"MLFLOW_TRACKING_URI": uri.format(port)}).items():
+        monkeypatch.setitem(history.env, name, value)
+    error = history.refuses("runs")
+    assert "hunter" not in error and str(port) in error
