@@ -8,11 +8,11 @@ import optuna
 
 from benchmarks.harness import show
 from benchmarks.pools import MODELS, fashion
-from pipeline.commands.sweep import axes
-from pipeline.commands.sweep.search import Search
 from pipeline.params import Recipe
-from pipeline.report.rankings import Trial
 from pipeline.training import startup
+from pipeline.tuning import axes
+from pipeline.tuning.search import Search
+from pipeline.tuning.trials import Trial
 from pipeline.verdict.predictions import Predictions
 
 AXES = axes.parse(Recipe(), ["train.learning_rate=0.001..3", "train.batch_size=16..512"])

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from pipeline import imports
 from pipeline.cli import terminal
 from pipeline.cli.process import CHECK_SAID_NO
 from pipeline.errors import Problem, UnusableBase
@@ -81,10 +80,9 @@ def verify(ref: Ref = "workspace") -> None:
 @app.command()
 def log(refs: Refs = None) -> None:
     """Make sure that these results are in MLflow."""
-    with imports.quick_mlflow():
-        from pipeline.commands.log import log
+    from pipeline.commands.log import log
 
-        logged = log(_root(), refs or ["workspace"])
+    logged = log(_root(), refs or ["workspace"])
     terminal.show_lines([f"{run_id} {name}" for run_id, name in logged])
 
 
@@ -106,8 +104,7 @@ def runs(style: Annotated[Literal["text", "markdown", "csv"], Option("--format")
     from pipeline.commands.runs import rank
     from pipeline.report.rankings import runs_table
 
-    with imports.quick_mlflow():
-        ranked, metric = rank(_root())
+    ranked, metric = rank(_root())
     if ranked:
         print(runs_table(ranked, metric, style))
     else:
@@ -215,15 +212,17 @@ def sweep(
 @app.command()
 def watch(base: Annotated[str, Argument(metavar="[BASE]")] = "HEAD") -> None:
     """After each save, train, log, and print the verdict against BASE."""
-    from pipeline.commands.watch import watch
-    from pipeline.report.watching import describe_run, verdict_lines
+    from pipeline.commands.watch.command import watch
+    from pipeline.report import wording
+    from pipeline.report.watching import describe_run
 
     for finished in watch(_root(), base):
-        if run := describe_run(finished):
-            terminal.note(run)
+        if finished.result:
+            terminal.note(describe_run(finished.result, finished.comparison, finished.seconds))
         for fault in finished.faults:
             terminal.note(f"Error: {fault}")
-        terminal.show_lines(verdict_lines(finished))
+        if finished.comparison:
+            terminal.show_lines(wording.describe(finished.comparison, str).first_lines)
         sys.stdout.flush()
 
 
@@ -235,7 +234,7 @@ def init(
     ] = False,
 ) -> None:
     """Start a project that uses the installed package."""
-    from pipeline.commands import init
+    from pipeline.commands.init import command as init
 
     if not upgrade:
         init.init(folder)

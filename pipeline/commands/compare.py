@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import params, project
-from pipeline.commands import references
-from pipeline.commands.references import Reference
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, UnusableBase, UnusableResult
+from pipeline.refs import references
+from pipeline.refs.references import Reference
 from pipeline.report.review import Review
 from pipeline.results import git
 from pipeline.results.comparison import Comparison, of_results

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pipeline.commands import references, stored_models
-from pipeline.commands.references import Reference
+from pipeline.refs import references, stored_models
+from pipeline.refs.references import Reference
 from pipeline.results import git
 from pipeline.results.snapshot import Snapshot
 from pipeline.tracking import lookup, runs, tags

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from pipeline import files
-from pipeline.commands import references, stored_models
-from pipeline.commands.inputs import Reader
 from pipeline.errors import Problem
+from pipeline.refs import references, stored_models
 from pipeline.report import predictions
-from pipeline.report.predictions import SHOWN_INPUTS, Classified
+from pipeline.report.predictions import SHOWN_INPUTS
+from pipeline.results.inputs import Classified, Reader
 from pipeline.training import startup
 
 log = logging.getLogger(__name__)

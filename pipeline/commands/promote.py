@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.commands import references
 from pipeline.commands.log import log_reference
-from pipeline.commands.references import Reference
 from pipeline.errors import Problem
-from pipeline.report.promotion import Promotion, reason, version_tags
+from pipeline.refs import references
+from pipeline.refs.references import Reference
+from pipeline.report.promotion import reason, version_tags
 from pipeline.results.comparison import Comparison, of_results
+from pipeline.results.promotion import Promotion
 from pipeline.tracking import load_check, logged_models, lookup, registry
 from pipeline.tracking.store import Store
 
@@ -22,7 +23,7 @@ def promote(root: Path, name: str, force: bool) -> Promotion:
         if champion:
             comparison = _compare(store, champion, candidate, force)
             promotion = replace(promotion, replaced=str(champion.version), comparison=comparison)
-            if comparison and not force and not comparison.judgement.may_replace_base:
+            if not promotion.is_allowed:
                 return promotion
 
         run = store.client.get_run(log_reference(root, store, candidate))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import files, params
-from pipeline.commands import references
 from pipeline.data.dataset import SCORED
 from pipeline.errors import Problem
+from pipeline.refs import references
 from pipeline.report.rankings import RunRow
 from pipeline.results import scoring
 from pipeline.tracking import tags

@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipeline import files
-from pipeline.commands import compare, references
+from pipeline.commands import compare
 from pipeline.commands.log import log_reference
-from pipeline.commands.references import Reference
 from pipeline.errors import Problem, UnusableResult
+from pipeline.refs import references
+from pipeline.refs.references import Reference
 from pipeline.report import wording
 from pipeline.report.page import document
 from pipeline.tracking import links, local, tables, tags, ui

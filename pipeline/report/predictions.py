@@ -1,33 +1,16 @@
 """What `digitlab predict` found, as a table and as a picture."""
 
 import math
-from dataclasses import dataclass
 from pathlib import PurePath
 
 import numpy as np
 
-from pipeline.files import Array
 from pipeline.report import tables
 from pipeline.report.canvas import BLUE, MUTED, Canvas, image_tile
+from pipeline.results.inputs import Classified
 
 SHOWN_INPUTS = 48
 SHOWN_CLASSES = 5
-
-
-@dataclass(frozen=True)
-class Input:
-    file: str
-    row: int | None  # of a table, from 1
-    character: int | None  # from 1 in reading order, where a picture holds several
-    image: Array  # uint8, as the model sees it
-    thumbnail: Array | None  # of the original, for the first few
-
-
-@dataclass(frozen=True)
-class Classified:
-    inputs: list[Input]
-    probabilities: Array  # (inputs, classes)
-    classes: list[str]
 
 
 def table(classified: Classified, style: str) -> str:

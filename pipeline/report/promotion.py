@@ -1,22 +1,12 @@
 """What `digitlab promote` did, and why: for the terminal, and for the registry."""
 
-from dataclasses import dataclass
 from datetime import date
 
 from pipeline.report import wording
 from pipeline.report.escapes import for_markdown
 from pipeline.report.wording import Escape
 from pipeline.results.comparison import Comparison
-
-
-@dataclass(frozen=True)
-class Promotion:
-    run_name: str
-    model_name: str
-    is_forced: bool
-    replaced: str | None = None  # the champion's version until now
-    comparison: Comparison | None = None  # None if none could or had to be made
-    version: str | None = None  # None if the champion stays
+from pipeline.results.promotion import Promotion
 
 
 def describe(promotion: Promotion) -> list[str]:

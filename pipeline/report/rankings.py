@@ -1,17 +1,14 @@
 """The tables of `digitlab runs` and `digitlab sweep`."""
 
 import itertools
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from pipeline.errors import counted
-from pipeline.files import Array
 from pipeline.report import tables
 from pipeline.report.phrases import score_name
+from pipeline.tuning.trials import Setting, Trial
 from pipeline.verdict.gate import MIN_SEEDS
-from pipeline.verdict.predictions import Metric, Predictions
+from pipeline.verdict.predictions import Metric
 
 SHOWN_SETTINGS = 10
 
@@ -24,38 +21,6 @@ class RunRow:
     metrics: dict[str, float]
     commit: str  # empty unless a commit holds the run's result
     scored_on: str  # the same words for runs that can be compared
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What a sweep's ranking needs. Keeping no more keeps a long sweep's memory flat."""
-
-    run_id: str
-    name: str
-    params: dict[str, Any]
-    validation: Predictions | None  # None if it diverged
-    standing: str = ""  # best, tied or failed
-
-
-@dataclass(frozen=True)
-class Setting:
-    """Values that a search tried, with a trial for each time that it gave them more seeds."""
-
-    values: dict[str, Any]
-    trials: list[Trial] = field(default_factory=list)
-
-    @property
-    def has_failed(self) -> bool:
-        return any(trial.validation is None for trial in self.trials)
-
-    def scores(self, metric: Metric) -> Array:
-        """On validation, for each seed. A setting that ever diverged scores 0."""
-        if self.has_failed:
-            return np.zeros(1)
-        return np.concatenate([t.validation.scores(metric) for t in self.trials if t.validation])
-
-    def score(self, metric: Metric) -> float:
-        return float(self.scores(metric).mean())
 
 
 def runs_table(runs: list[RunRow], metric: Metric, style: str) -> str:

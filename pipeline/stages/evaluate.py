@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.cli import process, standby
+from pipeline.cli import process
 
 
 def main() -> None:
@@ -33,4 +33,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    process.run(lambda: standby.hand_over("evaluate", otherwise=main))
+    process.run(main)

@@ -3,18 +3,16 @@
 import os
 from pathlib import Path
 
-from pipeline import imports
-from pipeline.cli import process, standby, terminal
+from pipeline.cli import process, terminal
 from pipeline.errors import Problem
 
 RECEIPT = "mlruns/receipt"
 
 
-@imports.quick_mlflow()
 def main() -> None:
     """It imports only now, since a standby process usually does the work."""
     from pipeline import files, params, project
-    from pipeline.commands import references
+    from pipeline.refs import references
     from pipeline.results.snapshot import Snapshot
     from pipeline.stages import guard
     from pipeline.tracking import runs, tags
@@ -41,4 +39,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    process.run(lambda: standby.hand_over("log", otherwise=main))
+    process.run(main)

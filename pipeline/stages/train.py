@@ -1,12 +1,11 @@
 """train: every seed's predictions, and the first seed's model."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pipeline import files, parallel, params, project
-from pipeline.cli import process, standby, terminal
+from pipeline import files, params, project
+from pipeline.cli import process, terminal
 from pipeline.data.dataset import Dataset
 from pipeline.stages import guard
 from pipeline.training import model_code, output, resources, startup
@@ -27,8 +26,6 @@ def main() -> None:
             if (installed := provenance.environment[library]) not in pin.split():
                 terminal.note(f"{project.PINS} pins {library} {pin}, but {installed} is installed.")
 
-        if _is_followed_by_log(root) and parallel.cores() > 1:
-            standby.start("pipeline.stages.ahead")
         startup.load_tensorflow(1)
         from pipeline.training.trainer import Trainer
 
@@ -38,11 +35,6 @@ def main() -> None:
 
     device = outputs[0].environment["device"]
     terminal.note(f"Trained {recipe.model.name} on the {device}: {output.describe_work(outputs)}")
-
-
-def _is_followed_by_log(root: Path) -> bool:
-    """`verify` runs a dvc.yaml that has no such stage."""
-    return "DVC_STAGE" in os.environ and b"stages.log" in (root / "dvc.yaml").read_bytes()
 
 
 def _inputs(root: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -119,18 +119,6 @@ def opened(home: Path, settings: Params) -> Iterator[Store]:
         raise Problem(failures.explain(where, hidden(str(error)))) from error
     except ModuleNotFoundError as error:  # a database's driver, or an artifact store's client
         raise Problem(f"MLflow at {where} needs {error.name}. Install it with pip.") from error
-
-
-def warm_up(home: Path, settings: Params) -> None:
-    """Pay for a first query now, by only reading. Failures are left for `opened` to report."""
-    with suppress(Problem, MlflowException, SQLAlchemyError):
-        uri = local.locate(home, settings.tracking)
-        database = local.sqlite_file(uri)
-        if database and local.exists(database):
-            _set_default_uri(uri)
-            mlflow.MlflowClient(uri, uri).search_runs(["0"], "tags.none = ''")
-            # Keep no connection, in case the file is replaced before it is opened.
-            SqlAlchemyStore(uri, str(database.parent / local.FOLDER)).engine.dispose()
 
 
 def _set_default_uri(uri: str) -> None:

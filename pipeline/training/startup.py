@@ -1,8 +1,8 @@
 """Load TensorFlow quickly and quietly, set up to give the same bits on any number of cores."""
 
+import gc
 import os
 import platform
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,8 @@ import numpy as np
 
 from pipeline import imports, parallel
 from pipeline.training import resources
+
+UNUSED_BY_KERAS = ("sklearn", "scipy", "matplotlib", "pandas")
 
 
 @cache
@@ -23,7 +25,7 @@ def load_tensorflow(threads: int, /) -> None:
     if onednn_setting() != "default":
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = onednn_setting()
 
-    with _stderr_held(), _lazy_symbols(), imports.quick_tensorflow():
+    with _stderr_held(), _collector_paused(), imports.blocked(*UNUSED_BY_KERAS):
         import keras  # noqa: F401
         import tensorflow as tf
 
@@ -81,14 +83,11 @@ def _stderr_held() -> Iterator[None]:
 
 
 @contextmanager
-def _lazy_symbols() -> Iterator[None]:
-    """A tenth of TensorFlow's import goes to binding symbols that are never used."""
-    if sys.platform == "win32":
-        yield
-        return
-    flags = sys.getdlopenflags()
-    sys.setdlopenflags(os.RTLD_LAZY)
+def _collector_paused() -> Iterator[None]:
+    """Importing TensorFlow makes a million objects, and none of them is garbage."""
+    gc.disable()
     try:
         yield
     finally:
-        sys.setdlopenflags(flags)
+        gc.freeze()
+        gc.enable()

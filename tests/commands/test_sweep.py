@@ -5,8 +5,9 @@ import psutil
 import pytest
 
 from pipeline import params
-from pipeline.commands.sweep import axes, cluster, grid
+from pipeline.commands.sweep import cluster
 from pipeline.errors import Problem
+from pipeline.tuning import axes, grid
 from tests.helpers.servers import free_port, wait_until
 
 

@@ -9,7 +9,7 @@ from pipeline import params
 from tests.helpers.sandbox import REPOSITORY, Project
 
 OURS = REPOSITORY / ".github/workflows/review.yaml"
-TEMPLATE = REPOSITORY / "pipeline/commands/workflow.yaml"
+TEMPLATE = REPOSITORY / "pipeline/commands/init/workflow.yaml"
 
 
 def read(path):

@@ -81,22 +81,3 @@ def test_every_imported_library_is_declared():
                 top = getattr(node, "module", node.names[0].name).partition(".")[0]
                 if top != "pipeline" and top not in sys.stdlib_module_names:
                     assert declared & set(map(normal, owners[top])), f"{top} in {path}"
-
-
-USES_WHAT_IS_DEFERRED = """
-from pipeline.training import startup
-startup.load_tensorflow(1)
-import sys, tensorflow as tf
-assert "tensorflow._api.v2.compat.v1.compat.v1" not in sys.modules
-api = dict(vars(tf))
-for name in [name for name in sys.modules if name.startswith("tensorflow._api")]:
-    hasattr(sys.modules[name], "anything")
-assert all(vars(tf)[name] is value for name, value in api.items())
-from tensorflow.compat.v1 import placeholder
-assert tf.lite.TFLiteConverter and tf.lite.OpsSet and tf.compat.v1.nn.relu and tf.compat.v2.nn.relu
-assert tf.feature_column.numeric_column and not hasattr(tf.tpu, "no_such_thing")
-"""
-
-
-def test_the_parts_of_tensorflow_that_load_late_still_load():
-    Project(REPOSITORY).run(sys.executable, "-c", USES_WHAT_IS_DEFERRED)

@@ -6,11 +6,9 @@ import sys
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from PIL import Image
 
-from pipeline import parallel
 from tests.helpers import forms
 from tests.helpers.sandbox import blobs
 from tests.helpers.servers import wait_until
@@ -149,36 +147,3 @@ def test_ctrl_c_ends_a_long_run_cleanly(project):
         process.send_signal(signal.SIGINT)
         wait_until(lambda: process.poll() is not None)
         assert (process.returncode, process.stderr.read()) == (130, "Interrupted.\n")
-
-
-def standbys(project):
-    processes = psutil.process_iter(["cmdline", "cwd"])
-    here = (p for p in processes if p.info["cwd"] == str(project.root))
-    return [p for p in here if "pipeline.stages.ahead" in (p.info["cmdline"] or [])]
-
-
-EDITS_THE_SCORING = """
-import os, pathlib, time
-while not pathlib.Path(os.environ["DVC_ROOT"], "outputs/.standby").exists():
-    time.sleep(0.05)
-with open(os.environ["DVC_ROOT"] + "/pipeline/results/scoring.py", "a") as code:
-    code.write("print('edited')\\n")
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(parallel.cores() == 1, reason="one core has no time to spare for a standby")
-def test_a_standby_does_the_later_stages_unless_their_code_changed_and_ends_with_dvc(project):
-    project.env["PYTHONPROFILEIMPORTTIME"] = 1
-    project.set(train__steps=50)
-    done = project.repro()
-    assert "test accuracy" in done.stdout and "MLflow run softmax" in done.stderr
-    assert not re.search(r"\| +(mlflow|pipeline.results.scoring)\n", done.stderr)
-    assert len(project.finished()) == 4
-
-    project.append("models/softmax.py", EDITS_THE_SCORING)
-    assert "edited" in project.repro("evaluate").stdout
-    project.run("git", "checkout", ".")
-    project.set(train__steps=60)
-    project.repro("train")
-    wait_until(lambda: not standbys(project))

@@ -272,7 +272,7 @@ def ending_in(*head):
         ("def build(shape, classes)\n    pass", "own.py, line 3: def build.*\nSyntaxError"),
         ("import no_such_library", "line 3: import no_such.*\nModuleNotFound.*\nInstall that"),
         (
-            "import tests.helpers.sandbox\nopen('params.yaml')",
+            "import json\nopen('params.yaml')",
             "line 4.*\nFileNotFound.*\nKeep each file",
         ),
         (

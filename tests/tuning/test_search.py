@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import params
-from pipeline.commands.sweep import axes, pools
-from pipeline.commands.sweep.axes import Range
-from pipeline.commands.sweep.search import Search
+from pipeline.commands.sweep import pools
 from pipeline.errors import Problem
-from pipeline.report.rankings import Trial
+from pipeline.tuning import axes
+from pipeline.tuning.axes import Range
+from pipeline.tuning.search import Search
+from pipeline.tuning.trials import Trial
 from pipeline.verdict.predictions import Predictions
 from tests.helpers.servers import wait_until
 from tests.helpers.training import SHIPPED, recipe

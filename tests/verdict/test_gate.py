@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from pipeline.commands.sweep.ranking import rank
 
 import digitlab
-from pipeline.commands.sweep.ranking import rank
-from pipeline.report.rankings import Trial
+from pipeline.tuning.trials import Trial
 from pipeline.verdict.judgement import judge
 from tests.helpers.simulation import from_correct, simulate
 

@@ -14,13 +14,13 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from pipeline import loopback, parallel
-from pipeline.commands.inputs import Reader
 from pipeline.commands.serve import uploads
 from pipeline.data import pictures
 from pipeline.data.pictures import TooLarge, Unusable
 from pipeline.files import Array
 from pipeline.report.canvas import data_uri, image_tile
 from pipeline.report.phrases import describe_preparation
+from pipeline.results.inputs import Reader
 from pipeline.results.result import Result
 
 MAX_MEGAPIXELS = 50  # as decoded, which for a large JPEG is a fraction of its size

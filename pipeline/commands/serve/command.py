@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pipeline import loopback
-from pipeline.commands import references, stored_models
-from pipeline.commands.inputs import Reader
 from pipeline.commands.serve import app
+from pipeline.refs import references, stored_models
+from pipeline.results.inputs import Reader
 from pipeline.training import startup
 
 USUAL_PORT = 8000

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import params, progress, project
-from pipeline.commands import references, use
-from pipeline.commands.sweep import axes, cluster, grid, pools, ranking
-from pipeline.commands.sweep.axes import Axes, Range
+from pipeline.commands import use
+from pipeline.commands.sweep import cluster, pools
 from pipeline.data import sources
 from pipeline.errors import Problem
 from pipeline.params import Params, Recipe
-from pipeline.report.rankings import Setting, Trial
+from pipeline.refs import references
 from pipeline.tracking import links, local
 from pipeline.training import model_code, resources
 from pipeline.training.provenance import Provenance
+from pipeline.tuning import axes, grid, ranking
+from pipeline.tuning.axes import Axes, Range
+from pipeline.tuning.trials import Setting, Trial
 from pipeline.verdict.predictions import Metric
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
     if budget is None and any(isinstance(axis, Range) for axis in swept.values()):
         budget = DEFAULT_BUDGET
     if budget is not None:
-        from pipeline.commands.sweep import search
+        from pipeline.tuning import search
 
         search.check(swept, budget)
     recipes = grid.expand(settings, swept)
@@ -108,7 +110,7 @@ def _run_search(
     trials: "Trials", settings: Params, swept: Axes, budget: int
 ) -> tuple[list[Setting], Trial]:
     """It resumes by running again from the start, with MLflow's answers while they last."""
-    from pipeline.commands.sweep.search import Search
+    from pipeline.tuning.search import Search
 
     log.info(f"{trials.name}: a search with a budget of {budget:,} seeds")
     reused = 0

@@ -12,13 +12,13 @@ from pipeline.data.dataset import Dataset
 from pipeline.errors import Damaged, Diverged
 from pipeline.params import Recipe
 from pipeline.report import figures
-from pipeline.report.rankings import Trial
 from pipeline.results import scoring
 from pipeline.results.result import run_name, trial_key
 from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
 from pipeline.training.output import total_seconds
 from pipeline.training.provenance import Provenance
+from pipeline.tuning.trials import Trial
 
 log = logging.getLogger(__name__)
 

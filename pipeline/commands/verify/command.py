@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import params, project
-from pipeline.commands import references, stored_models
-from pipeline.commands.references import Reference
 from pipeline.commands.verify import consistency, lock, retrain
 from pipeline.data.dataset import SCORED, Dataset
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
+from pipeline.refs import references, stored_models
+from pipeline.refs.references import Reference
 from pipeline.results.result import CURVES, RECORD, Result
 from pipeline.results.snapshot import Snapshot
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import files, params, project
-from pipeline.commands import init
-from pipeline.commands.references import Reference
+from pipeline.commands.init import command as init
 from pipeline.errors import Problem
 from pipeline.files import Files
+from pipeline.refs.references import Reference
 from pipeline.results import git, staleness
 from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot

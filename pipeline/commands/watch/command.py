@@ -5,22 +5,22 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import params, project
-from pipeline.commands import references
-from pipeline.commands.references import Reference
-from pipeline.commands.saves import Saves
+from pipeline.commands.watch.saves import Saves
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, UnusableResult
 from pipeline.files import Files
 from pipeline.params import Params
+from pipeline.refs import references
+from pipeline.refs.references import Reference
 from pipeline.report import figures
-from pipeline.report.watching import Round
 from pipeline.results import comparison, git, scoring
+from pipeline.results.comparison import Comparison
 from pipeline.results.result import Result
 from pipeline.tracking import tags
 from pipeline.training import model_code, resources, startup
@@ -31,6 +31,14 @@ if TYPE_CHECKING:
     from pipeline.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Round:
+    result: Result | None = None
+    comparison: Comparison | None = None
+    faults: list[str] = field(default_factory=list)
+    seconds: float = 0
 
 
 def watch(root: Path, base_name: str) -> Iterator[Round]:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import optuna
 
-from pipeline.commands.sweep.axes import Axes, Range, with_values
 from pipeline.errors import Problem
 from pipeline.params import Recipe
-from pipeline.report.rankings import Setting, Trial
+from pipeline.tuning.axes import Axes, Range, with_values
+from pipeline.tuning.trials import Setting, Trial
 from pipeline.verdict.predictions import Metric
 
 MIN_BUDGET = 4

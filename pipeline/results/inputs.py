@@ -18,7 +18,6 @@ from pipeline.data.formats.recognise import is_table
 from pipeline.data.pictures import Unusable
 from pipeline.errors import Problem
 from pipeline.files import Array
-from pipeline.report.predictions import Input
 from pipeline.results.result import EXAMPLE, Result
 
 THUMBNAIL_SIDE = 224
@@ -29,6 +28,22 @@ class Item:
     file: str
     row: int | None
     image: Picture | Array
+
+
+@dataclass(frozen=True)
+class Input:
+    file: str
+    row: int | None  # of a table, from 1
+    character: int | None  # from 1 in reading order, where a picture holds several
+    image: Array  # uint8, as the model sees it
+    thumbnail: Array | None  # of the original, for the first few
+
+
+@dataclass(frozen=True)
+class Classified:
+    inputs: list[Input]
+    probabilities: Array  # (inputs, classes)
+    classes: list[str]
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import itertools
 import math
 
-from pipeline.commands.sweep.axes import Axes, Range, with_values
 from pipeline.errors import Problem
 from pipeline.params import Recipe
+from pipeline.tuning.axes import Axes, Range, with_values
 
 MAX_TRIALS = 10_000
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipeline.report.rankings import Setting, Trial
+from pipeline.tuning.trials import Setting, Trial
 from pipeline.verdict import gate, interval
 from pipeline.verdict.judgement import MARGIN
 from pipeline.verdict.predictions import Metric

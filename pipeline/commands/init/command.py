@@ -10,7 +10,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from pipeline import files, params, project
-from pipeline.commands import use, workflow
+from pipeline.commands import use
+from pipeline.commands.init import workflow
 from pipeline.errors import Problem
 from pipeline.results import git
 

@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from pipeline.commands.references import Reference, has_store, open_store, stale_reasons
 from pipeline.errors import Problem
 from pipeline.files import Files
+from pipeline.refs.references import Reference, has_store, open_store, stale_reasons
 from pipeline.results.snapshot import Snapshot
 
 log = logging.getLogger(__name__)

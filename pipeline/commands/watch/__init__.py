@@ -1,0 +1,1 @@
+"""digitlab watch: train, log and judge after each save."""

@@ -1,0 +1,1 @@
+"""Find the result and the model that a REF names."""

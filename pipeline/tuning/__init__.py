@@ -1,0 +1,1 @@
+"""Choose the recipes that a sweep trains, and rank their trials."""
