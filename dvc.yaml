@@ -10,7 +10,7 @@ stages:
       - pipeline/params.py
       - pipeline/stages/download.py
     params: [data]
-    outs: [outputs/dataset]
+    outs: [outputs/dataset, outputs/prepared_by]
 
   train:
     cmd: python -m pipeline.stages.train

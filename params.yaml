@@ -23,6 +23,7 @@ train:
   seed: 0                       # the logged model's seed
   seeds: 5                      # seed, seed + 1, ...: these measure the noise
   device: auto                  # auto, cpu or gpu
+  threads: 1                    # per seed. It changes the last bits of a result
 review:
   metric: accuracy              # accuracy or balanced_accuracy
 tracking:

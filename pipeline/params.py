@@ -28,6 +28,7 @@ TYPO_OF_A_MISSING_SECTION = 0.7
 
 MAX_SIDE = 1024
 MAX_STEPS = 10_000_000
+MAX_THREADS = 256
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Text = Annotated[str, Field(min_length=1)]
@@ -113,6 +114,7 @@ class Train(Strict):
     seed: int = Field(default=0, ge=0, le=2**31)
     seeds: int = Field(default=5, ge=1, le=1000)
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    threads: int = Field(default=1, ge=1, le=MAX_THREADS)
 
     @model_validator(mode="after")
     def _refuse_unused(self) -> Self:

@@ -11,6 +11,7 @@ MODELS = "models"
 PINS = "requirements.txt"
 PACKAGE_LOCK = "digitlab.lock"
 DATASET = "outputs/dataset"
+PREPARED_BY = "outputs/prepared_by"  # a digest of the code that made the data set
 MODEL = "outputs/model"
 SEEDS = "outputs/seeds"
 TIMES = "outputs/times.json"  # not an output of DVC's, since it differs from run to run
@@ -73,6 +74,17 @@ def code_digests(*stages: str, below: Path = PACKAGE.parent) -> dict[str, str]:
                 if path.suffix == ".py":
                     digests[path.relative_to(below).as_posix()] = files.file_digest(path)
     return digests
+
+
+def readers_digest() -> str:
+    """Return a digest of the running code that reads and prepares data."""
+    return files.combine(code_digests("download"))
+
+
+def prepared_by(root: Path) -> str | None:
+    """Return the `readers_digest` of the code that made the workspace's data set."""
+    path = root / PREPARED_BY
+    return path.read_text() if path.exists() else None
 
 
 @cache

@@ -15,3 +15,4 @@ train:
   augment: none
   seed: 0
   seeds: 5
+  threads: 1

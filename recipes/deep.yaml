@@ -15,3 +15,4 @@ train:
   augment: digits
   seed: 0
   seeds: 5
+  threads: 1

@@ -11,7 +11,7 @@ from pipeline.errors import Problem
 
 Changes = dict[str, tuple[Any, Any]]  # by dotted key: the old value and the new
 
-UNDONE = ("data.size", "train.epochs", "train.patience", "train.augment")
+UNDONE = ("data.size", "train.epochs", "train.patience", "train.augment", "train.threads")
 
 
 def use(root: Path, name: str) -> Changes:

@@ -64,11 +64,10 @@ class DatasetInfo(Strict):
 
 
 class Origin(Strict):
-    """What a Dataset is, and what the download stage made it with."""
+    """What a Dataset is, and the settings that it was made with."""
 
     info: DatasetInfo
     settings: Data
-    code: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -80,6 +79,7 @@ class Dataset:
     labels: dict[str, Array]  # int32 indices into `info.classes`
     ids: dict[str, Array]  # digests of the pixels before they were prepared, in ascending order
     sources: dict[str, Array]  # each one's file or row, as UTF-8
+    folder: Path | None = None  # where it was loaded from
 
     @property
     def info(self) -> DatasetInfo:
@@ -108,7 +108,7 @@ class Dataset:
             return {split: np.asarray(np.load(paths[split], mmap_mode="c")) for split in SPLITS}
 
         origin = Origin.model_validate_json((folder / "origin.json").read_bytes())
-        return cls(origin, **{name: by_split(name) for name in ARRAYS})
+        return cls(origin, **{name: by_split(name) for name in ARRAYS}, folder=folder)
 
     @classmethod
     def try_load(cls, folder: Path) -> Self | None:

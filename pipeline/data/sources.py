@@ -39,7 +39,7 @@ def load_or_prepare(settings: Data, root: Path) -> Dataset:
     if (
         dataset
         and dataset.origin.settings == settings
-        and dataset.origin.code == project.code_digests("download")
+        and project.prepared_by(root) == project.readers_digest()
         and dataset.info.source_digest == files.tree_digest(root / settings.source)
     ):
         return dataset
@@ -77,7 +77,7 @@ def read(settings: Data, root: Path) -> Import:
     )
     names = _encode_names(reading)
     dataset = Dataset(
-        Origin(info=info, settings=settings, code=project.code_digests("download")),
+        Origin(info=info, settings=settings),
         images={split: _gather(prepared, rows) for split, rows in arranged.rows.items()},
         labels={split: arranged.labels[rows] for split, rows in arranged.rows.items()},
         ids={split: ids[rows] for split, rows in arranged.rows.items()},

@@ -16,6 +16,7 @@ def main() -> None:
 
         imported = sources.read(params.load(root).data, root)
         imported.dataset.save(root / project.DATASET)
+        files.write(root, {project.PREPARED_BY: project.readers_digest().encode()})
 
     # It is files that get saved again and resized. For arrays, `digitlab data` looks.
     near = copies.near(imported.dataset) if imported.is_pictures else []

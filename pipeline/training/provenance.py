@@ -36,7 +36,7 @@ class Provenance(Strict):
             data=dataset.info,
             environment=environment(),
             pins=read_pins(files.read(root, project.PINS)),
-            code=files.digests(models) | dataset.origin.code | project.code_digests("train"),
+            code=files.digests(models) | project.code_digests("train"),
         )
 
     def with_fields(self, **fields: Any) -> Self:
