@@ -10,7 +10,10 @@ stages:
       - pipeline/params.py
       - pipeline/stages/download.py
     params: [data]
-    outs: [outputs/dataset, outputs/prepared_by]
+    outs:
+      - outputs/dataset
+      # `persist` keeps DVC's run cache out, which would fail on a missing source with no advice.
+      - outputs/prepared_by: {persist: true}
 
   train:
     cmd: python -m pipeline.stages.train
@@ -19,6 +22,10 @@ stages:
       - models
       - requirements.txt
       - pipeline/training
+      - pipeline/results/result.py
+      - pipeline/results/runner.py
+      - pipeline/results/scoring.py
+      - pipeline/verdict/predictions.py
       - pipeline/stages/train.py
     params: [model, train]
     outs: [outputs/model, outputs/seeds]
@@ -27,12 +34,7 @@ stages:
     cmd: python -m pipeline.stages.evaluate
     deps:
       - outputs/dataset
-      - outputs/model
       - outputs/seeds
-      - pipeline/results/earlier.py
-      - pipeline/results/result.py
-      - pipeline/results/scoring.py
-      - pipeline/verdict/predictions.py
       - pipeline/stages/evaluate.py
     metrics:
       - results/metrics.json: {cache: false}

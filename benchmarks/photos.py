@@ -22,7 +22,7 @@ SETTINGS = {
 
 def augmentation_costs() -> None:
     """The processor's time for the same training, in turn with and without."""
-    startup.load_tensorflow(1)
+    startup.load_tensorflow()
     from pipeline.training.trainer import Trainer
 
     cnn = params.read_yaml((REPOSITORY / "recipes/cnn.yaml").read_bytes(), "cnn.yaml")

@@ -49,7 +49,7 @@ def ours(train, seed: int) -> dict:
 
 
 def main(scratch: Path) -> None:
-    startup.load_tensorflow(1)
+    startup.load_tensorflow()
     from pipeline.training.trainer import Trainer
 
     data = fashion()

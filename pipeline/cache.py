@@ -1,14 +1,15 @@
-"""Work that is kept from run to run, on this machine. Deleting it costs only time."""
+"""A cache of finished work on this machine. Deleting it, at any moment, costs only time."""
 
 import logging
 import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import diskcache
 import platformdirs
 
 from pipeline import project
@@ -26,58 +27,65 @@ def cache_folder(base: Path) -> Path:
 
 
 class Cache:
-    """Bytes by key. A key must be a digest of all that its value depends on."""
+    """Bytes by key. A key must be a digest of everything that its value depends on.
 
-    def __init__(self, store: Any = None) -> None:
-        """With no store, nothing is kept."""
-        self._store = store
+    If the cache fails in any way, it turns itself off, and the work goes on without it.
+    """
+
+    def __init__(self, folder: Path | None = None, limit: int = 0) -> None:
+        """With no folder, the cache is off."""
+        self._folder = folder
+        self._store: Any = None
+        if folder is None:
+            return
+        with self._off_after_failure():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the user's data
+            # SQLite's write-ahead log would write everything twice, and fails on NFS.
+            self._store = diskcache.Cache(
+                folder, size_limit=limit, cull_limit=0, sqlite_journal_mode="truncate"
+            )
 
     def get(self, key: str) -> bytes | None:
-        if self._store is None:
-            return None
-        stored: bytes = self._store.get(key, b"")
+        stored = b""
+        if (store := self._store) is not None:
+            with self._off_after_failure():
+                stored = store.get(key, b"")
         value, checksum = stored[:-4], stored[-4:]
         return value if checksum == _checksum(value) else None  # a power cut can leave half
 
     def put(self, values: Mapping[str, bytes]) -> None:
-        if self._store is None:
-            return
-        with self._store.transact():
-            for key, value in values.items():
-                self._store.set(key, value + _checksum(value))
+        if (store := self._store) is not None:
+            with self._off_after_failure(), store.transact():
+                for key, value in values.items():
+                    store.set(key, value + _checksum(value))
+
+    def close(self) -> None:
+        """Drop the oldest values until the rest fit the limit."""
+        if (store := self._store) is not None:
+            with self._off_after_failure(), store:
+                store.cull()
+
+    @contextmanager
+    def _off_after_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+            self._store = None
+            log.info(
+                f"Nothing is cached now, because {self._folder} cannot be used ({error}). "
+                "If that lasts, delete that folder, or set DIGITLAB_CACHE to another."
+            )
 
 
 @contextmanager
 def opened(wanted: bool = True) -> Iterator[Cache]:
-    """When the block ends, the oldest values are dropped until the rest fit the limit."""
     limit = _limit_in_bytes()
-    if limit == 0 or not wanted:
-        yield Cache()
-        return
-
     folder = cache_folder(project.home(project.try_find_root() or Path.cwd())) / "work"
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the user's data
-    if not os.access(folder, os.W_OK):
-        log.info(f"Nothing is cached, as {folder} cannot be written. DIGITLAB_CACHE can move it.")
-        yield Cache()
-        return
-
-    import diskcache
-
+    cache = Cache(folder if wanted and limit else None, limit)
     try:
-        # SQLite's default here, a write-ahead log, writes everything twice and fails on NFS.
-        options = {"size_limit": limit, "cull_limit": 0, "sqlite_journal_mode": "truncate"}
-        with closing(diskcache.Cache(folder, **options)) as store:
-            try:
-                yield Cache(store)
-            finally:
-                store.cull()
-    except (sqlite3.Error, diskcache.Timeout) as error:
-        raise Problem(
-            f"The cache in {folder} cannot be used ({error}). Delete that folder, which is always "
-            "safe, or set DIGITLAB_CACHE_GB=0 to do without it."
-        ) from error
+        yield cache
+    finally:
+        cache.close()
 
 
 def _checksum(value: bytes) -> bytes:

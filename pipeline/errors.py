@@ -6,7 +6,7 @@ MAX_FAULT_LINES = 1000
 
 
 class Problem(Exception):
-    """Something that the user can mend. The message names the cause and the remedy."""
+    """Something that the user can fix. The message names the cause and the remedy."""
 
 
 class Diverged(Problem):
@@ -18,7 +18,7 @@ class BadArrays(Problem, ValueError):
 
 
 class UnusableResult(Problem):
-    """A result is missing, stale or damaged. Training again mends it."""
+    """A result is missing, stale or damaged. Training again fixes it."""
 
 
 class Damaged(UnusableResult):
@@ -30,7 +30,7 @@ class UnusableBase(UnusableResult):
 
 
 def listing(items: Sequence[str], separator: str = ", ", limit: int = 5, total: int = 0) -> str:
-    """For a message: the first few items, and how many more there are, of `total` if given."""
+    """List the first few items, and say how many more there are, out of `total` if given."""
     listed = items[:limit]
     rest = max(total, len(items)) - len(listed)
     text = separator.join(listed)
@@ -42,7 +42,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def each_on_a_line(faults: Sequence[str]) -> str:
-    """For faults that must all be mended, so that one run shows them all."""
+    """List faults that must all be fixed, so that one run shows them all."""
     lines = [f"  {fault}" for fault in faults[:MAX_FAULT_LINES]]
     if len(faults) > MAX_FAULT_LINES:
         lines.append(f"  and {len(faults) - MAX_FAULT_LINES:,} more")

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and digests that follow their content alone."""
+"""Write files whole or not at all, and compute digests of their content."""
 
 import hashlib
 import io
@@ -37,17 +37,17 @@ def digests(content: Files) -> dict[str, str]:
 
 
 def combine(named_digests: Mapping[str, str]) -> str:
-    """One digest for many, whatever their order."""
+    """Return one digest for many, whatever their order."""
     return sha256(ascii(sorted(named_digests.items())).encode())
 
 
 def tree_digest(path: Path) -> str:
-    """One digest for a file, or for the names and content of all the files below a folder."""
+    """Return one digest for a file, or for the names and content of a folder's files."""
     return combine(tree_digests(path))
 
 
 def tree_digests(path: Path) -> dict[str, str]:
-    """The digest of each file below the folder, by its name there. A file's own name is "."."""
+    """Return each file's digest, by its path in the folder. A single file is named "."."""
     if path.is_file():
         return {".": file_digest(path)}
     names = list_names(path)
@@ -73,7 +73,7 @@ def to_npy(array: Array) -> bytes:
 
 
 def write(folder: Path, content: Files) -> None:
-    """Write all the files aside first, so that a full disk leaves the old ones as they were."""
+    """Write drafts of all the files first, so that a full disk leaves the old files intact."""
     drafts = {name: folder / f"{name}.{os.getpid()}.part" for name in content}
     try:
         for name, draft in drafts.items():
@@ -88,7 +88,7 @@ def write(folder: Path, content: Files) -> None:
 
 @contextmanager
 def scratch_copy(content: Files) -> Iterator[Path]:
-    """A temporary folder that holds these files."""
+    """Yield a temporary folder that holds these files."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         write(folder, content)
@@ -96,7 +96,7 @@ def scratch_copy(content: Files) -> Iterator[Path]:
 
 
 def read(folder: Path, *paths: str) -> dict[str, bytes]:
-    """The folder's files, or only those at or below these paths within it."""
+    """Return the folder's files, or only those at or below these paths within it."""
     content = {}
     for path in paths or ["."]:
         for file in walk(folder / path):
@@ -105,14 +105,14 @@ def read(folder: Path, *paths: str) -> dict[str, bytes]:
 
 
 def walk(path: Path) -> list[Path]:
-    """The file itself, or all the files below the folder, in order and without strays."""
+    """Return the file itself, or all the files below the folder, sorted and without strays."""
     if path.is_file():
         return [path]
     return [path / name for name in list_names(path)]
 
 
 def list_names(folder: Path) -> list[str]:
-    """The relative paths of what `walk` gives. With many files, text is much quicker than Paths."""
+    """List the same files as `walk`, as relative names. Text is much quicker than Paths."""
     names = []
     for parent, subfolders, file_names in os.walk(folder, followlinks=True):
         _refuse_loop(Path(parent), folder)
@@ -132,12 +132,12 @@ def _refuse_loop(folder: Path, top: Path) -> None:
 
 
 def sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
-    """Tells a save as digests would, at a cost that suits large data."""
+    """Detect changes by size and modification time, which is quick even for large data."""
     paths = [str(path)] if path.is_file() else [f"{path}/{name}" for name in list_names(path)]
     stats = {file: os.stat(file) for file in paths}
     return {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
 
 
 def is_stray(path: str) -> bool:
-    """Whether an operating system, an editor, an unzip tool or Python left this behind."""
+    """Return whether an operating system, an editor, an unzip tool or Python left this behind."""
     return any(part.startswith(".") or part.lower() in STRAY_NAMES for part in path.split("/"))

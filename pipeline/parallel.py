@@ -1,19 +1,27 @@
 """Spread work over the cores, in processes that end with their parent."""
 
+import io
+import logging
 import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
 
 from pipeline.errors import Problem
 
-TRIAL_SECONDS = 0.2  # of work in this process, from which the rest is estimated
+TRIAL_SECONDS = 0.2  # this much work is done in the calling process, to estimate the rest
 WORTHWHILE_SECONDS = 1.5  # less work than this does not pay for starting processes
-SECONDS_A_CHUNK = 0.1
+SECONDS_PER_CHUNK = 0.1
+KILLED = -9  # the exit code after SIGKILL, which Linux sends when memory runs out
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -25,14 +33,60 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+class ProcessPool(ProcessPoolExecutor):
+    """The standard pool, which can also kill its workers, and say why one of them died."""
+
+    def __init__(self, count: int, start: Callable[..., object] | None = None, *args: Any) -> None:
+        super().__init__(count, multiprocessing.get_context("spawn"), _start_worker, (start, args))
+        self._workers: set[BaseProcess] = set()
+        self.has_ended = False
+
+    def submit(
+        self, task: Callable[..., Outcome], /, *args: Any, **options: Any
+    ) -> Future[Outcome]:
+        others = set(multiprocessing.active_children())
+        future = super().submit(task, *args, **options)
+        self._workers |= set(multiprocessing.active_children()) - others
+        return future
+
+    def kill(self) -> None:
+        self.has_ended = True
+        for worker in self._workers:
+            worker.kill()
+        self.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def deaths_explained(self, memory_remedy: str) -> Iterator[None]:
+        try:
+            yield
+        except BrokenProcessPool as error:
+            self.has_ended = True
+            self.shutdown()  # this ends the other workers with SIGTERM
+            codes = {worker.exitcode for worker in self._workers} - {None, -signal.SIGTERM}
+            if KILLED in codes:
+                raise Problem(
+                    "A worker process was killed, most likely for lack of memory. "
+                    f"{memory_remedy}, and run the command again."
+                ) from error
+            raise Problem(
+                f"A worker process ended unexpectedly ({_describe_exit(codes)}). Look for the "
+                "cause in any output above, and in the native libraries that your code calls."
+            ) from error
+
+
+def _describe_exit(codes: set[int | None]) -> str:
+    code = next(iter(codes), -signal.SIGTERM) or 0
+    return f"exit status {code}" if code >= 0 else str(signal.strsignal(-code))
+
+
 def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
-    """As `map`, but on all cores once the work proves long. `work` must be picklable."""
+    """Work like `map`, but on all cores once the work proves long. `work` must be picklable."""
     busy_seconds = 0.0
     for done, item in enumerate(items):
         if busy_seconds > TRIAL_SECONDS and cores() > 1:
-            seconds_an_item = busy_seconds / done
-            if seconds_an_item * (len(items) - done) > WORTHWHILE_SECONDS:
-                yield from _map_in_processes(work, items[done:], seconds_an_item)
+            seconds_per_item = busy_seconds / done
+            if seconds_per_item * (len(items) - done) > WORTHWHILE_SECONDS:
+                yield from _map_in_processes(work, items[done:], seconds_per_item)
                 return
         started = time.monotonic()
         outcome = work(item)
@@ -42,27 +96,29 @@ def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iter
 
 
 def _map_in_processes(
-    work: Callable[[Item], Outcome], items: Sequence[Item], seconds_an_item: float
+    work: Callable[[Item], Outcome], items: Sequence[Item], seconds_per_item: float
 ) -> Iterator[Outcome]:
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
-    processes = min(cores(), math.ceil(seconds_an_item * len(items)))
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), follow_parent)
+    pool = ProcessPool(min(cores(), math.ceil(seconds_per_item * len(items))))
+    chunk_size = math.ceil(SECONDS_PER_CHUNK / seconds_per_item)
     try:
-        yield from pool.map(work, items, chunksize=math.ceil(SECONDS_A_CHUNK / seconds_an_item))
-    except BrokenProcessPool as error:
-        raise Problem(
-            "A process died while reading the data, most likely for lack of memory. Free some, "
-            "and run the command again."
-        ) from error
+        with pool.deaths_explained("Free some memory"):
+            yield from pool.map(work, items, chunksize=chunk_size)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def follow_parent() -> None:
-    """In a child: leave Ctrl-C to the parent, and end with it, however it ends."""
+def _start_worker(start: Callable[..., object] | None, args: tuple[Any, ...]) -> None:
+    """Leave Ctrl-C to the parent, end when it ends, and show notes as it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a killed worker cannot flush its output
+        sys.stdout.reconfigure(line_buffering=True)
+    log = logging.getLogger("pipeline")
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    log.propagate = False
+    if start:
+        start(*args)
 
 
 def _exit_with_parent() -> None:

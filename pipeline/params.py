@@ -22,7 +22,7 @@ from ruamel.yaml.error import YAMLError
 
 from pipeline.errors import Problem
 
-# How alike two names must be, from 0 to 1, for one to pass for a typo of the other.
+# A name counts as a typo of a section's name if it is at least this similar, from 0 to 1.
 TYPO_OF_A_SECTION = 0.8
 TYPO_OF_A_MISSING_SECTION = 0.7
 
@@ -64,7 +64,7 @@ class Data(Strict):
 
     @property
     def height_and_width(self) -> tuple[int, int] | None:
-        """None for auto."""
+        """Return None if the size is auto."""
         return None if self.size == "auto" else _parse_size(self.size)
 
 
@@ -94,7 +94,7 @@ class Model(Strict):
 
     @property
     def arguments(self) -> dict[str, JsonValue]:
-        """In the order of their names, so that moving a line of params.yaml changes nothing."""
+        """Return them sorted by name, so that moving a line of params.yaml changes nothing."""
         return dict(sorted(self.__pydantic_extra__.items()))
 
 
@@ -128,7 +128,7 @@ class Train(Strict):
         return list(range(self.seed, self.seed + self.seeds))
 
 
-class Review(Strict):
+class ReviewRules(Strict):
     metric: Literal["accuracy", "balanced_accuracy"] = "accuracy"
 
 
@@ -150,7 +150,7 @@ class Recipe(Strict):
 
 
 class Params(Recipe):
-    review: Review = Review()
+    review: ReviewRules = ReviewRules()
     tracking: Tracking = Tracking()
 
 
@@ -166,7 +166,7 @@ def _parse_content(content: bytes) -> Params:
 def parse(document: Any) -> Params:
     """Validate our sections of params.yaml. Any others belong to the user's own stages."""
     if not isinstance(document, dict):
-        return validate(Params, document, "params.yaml")  # says what is wrong with it
+        return validate(Params, document, "params.yaml")  # this says what is wrong with it
     ours = {}
     for name, section in document.items():
         if name in Params.model_fields:
@@ -197,7 +197,7 @@ def _refuse_mistake(name: str, document: Mapping[str, Any]) -> None:
 
 
 def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe's keys among these sections, under their dotted names."""
+    """Return the recipe's keys among these sections, under their dotted names."""
     flat = {}
     for section in Recipe.model_fields:
         for key, value in (sections.get(section) or {}).items():
@@ -229,7 +229,7 @@ UNSET = Unset()
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The old and the new value of each key that differs."""
+    """Return the old and the new value of each key that differs."""
     pairs = {key: (old.get(key, UNSET), new.get(key, UNSET)) for key in {**old, **new}}
     return {key: (before, after) for key, (before, after) in pairs.items() if before != after}
 
@@ -257,7 +257,7 @@ def read_yaml(content: bytes | str, name: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         cause = getattr(error, "problem", None) or "it is not UTF-8 text"
-        raise Problem(f"{where}: {cause}. Mend the YAML there.") from error
+        raise Problem(f"{where}: {cause}. Fix the YAML there.") from error
 
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -272,7 +272,7 @@ def validate(schema: type[Schema], values: Any, name: str) -> Schema:
 
 
 def unknown_key(key: str, choices: Iterable[str]) -> str:
-    """The message for a dotted key whose last part is not among the choices."""
+    """Return the message for a dotted key whose last part is not among the choices."""
     choices = list(choices)
     message = f"{key} is not a known key."
     for closest in difflib.get_close_matches(key.rpartition(".")[2].lower(), choices, n=1):

@@ -1,5 +1,6 @@
 """Where things are in a project, and which of digitlab's own files are training code."""
 
+import json
 import os
 from functools import cache
 from pathlib import Path
@@ -10,17 +11,19 @@ from pipeline.errors import Problem
 MODELS = "models"
 PINS = "requirements.txt"
 PACKAGE_LOCK = "digitlab.lock"
+TRAINING_LOCK = "outputs/training.lock"
 DATASET = "outputs/dataset"
 PREPARED_BY = "outputs/prepared_by"  # a digest of the code that made the data set
 MODEL = "outputs/model"
 SEEDS = "outputs/seeds"
-TIMES = "outputs/times.json"  # not an output of DVC's, since it differs from run to run
+FIRST_SEED = f"{SEEDS}/first_seed.npz"
+TIMES = "outputs/times.json"  # DVC does not track it, because it differs from run to run
 RESULTS = "results"
 
 TRAINING_STAGES = ("download", "train", "evaluate")
 
 PACKAGE = Path(__file__).parent
-# What `digitlab init` copies. A wheel carries it, and in a clone it is the repository itself.
+# `digitlab init` copies from this folder of the wheel or, in a clone, from the repository itself.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
 
 
@@ -43,12 +46,19 @@ def is_project(folder: Path) -> bool:
 
 
 def holds_source(root: Path) -> bool:
-    """Whether the project is a clone of digitlab, whose stages run the code beside them."""
-    return (root / "pipeline" / "stages" / "train.py").is_file()
+    return is_project(root) and is_clone((root / "dvc.yaml").read_bytes())
+
+
+def is_clone(dvc_yaml: bytes) -> bool:
+    """Return whether these stages run the project's own pipeline/, and not the installed package.
+
+    The folder itself is no sign, because users have folders of that name too.
+    """
+    return b"pipeline.stages.train" in dvc_yaml and b"pipeline.stages.package" not in dvc_yaml
 
 
 def require_own_code(root: Path, command: str) -> None:
-    """A clone's stages run its own pipeline/, which may not be the one that is installed."""
+    """Refuse to run if this is a clone whose pipeline/ differs from the running package."""
     if not holds_source(root):
         return
     if code_digests(*TRAINING_STAGES, below=root) != code_digests(*TRAINING_STAGES):
@@ -59,14 +69,14 @@ def require_own_code(root: Path, command: str) -> None:
 
 
 def home(root: Path) -> Path:
-    """The user's own folder, also when DVC runs a stage in a temporary copy of it."""
+    """Return the user's own folder, even when DVC runs a stage in a temporary copy of it."""
     if "DVC_STAGE" in os.environ:
         return Path(os.environ.get("DVC_ROOT", root))
     return root
 
 
 def code_digests(*stages: str, below: Path = PACKAGE.parent) -> dict[str, str]:
-    """Digests of digitlab's files that these stages depend on. By default, the running ones."""
+    """Return the digests of digitlab's files that dvc.yaml lists for these stages."""
     digests = {}
     for stage in stages:
         for dependency in _code_dependencies()[stage]:
@@ -85,6 +95,13 @@ def prepared_by(root: Path) -> str | None:
     """Return the `readers_digest` of the code that made the workspace's data set."""
     path = root / PREPARED_BY
     return path.read_text() if path.exists() else None
+
+
+def training_seconds(root: Path, fingerprint: str) -> float | None:
+    """Return how long this result took to train, if the train stage made it last."""
+    path = root / TIMES
+    times: dict[str, float] = json.loads(path.read_bytes()) if path.exists() else {}
+    return times.get(fingerprint)
 
 
 @cache

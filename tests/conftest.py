@@ -34,7 +34,7 @@ os.environ["DIGITLAB_CACHE_GB"] = "0"  # see `own_cache`
 
 
 def pytest_configure():
-    startup.load_tensorflow(1)  # before a test module imports it
+    startup.load_tensorflow()  # before a test module imports it
 
 
 @pytest.fixture(scope="session", autouse=True)

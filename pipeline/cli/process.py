@@ -1,4 +1,4 @@
-"""Start and end a process: the command's, or a stage's."""
+"""Start and end the process of a command or a stage."""
 
 import errno
 import gc
@@ -27,13 +27,13 @@ ENVIRONMENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "RAY_USAGE_STATS_ENABLED": "0",
-    # MLflow would wait four minutes for a server that is down, and ten for a mute one.
+    # MLflow would wait four minutes for a server that is down, and ten for one that never answers.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "7",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # Arrow's own allocator keeps what a large Parquet file has freed: half the data's size again.
+    # Arrow's own allocator never returns memory, which adds half the size of a large Parquet file.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 # Importing MLflow makes many lasting objects, which Python's default would scan over and over.
@@ -44,7 +44,7 @@ def run(main: Callable[[], object]) -> NoReturn:
     for name, value in ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
-    # Phone photos pass the size that Pillow warns at. It still refuses twice that.
+    # Phone photos exceed the size at which Pillow warns. It still refuses twice that size.
     warnings.filterwarnings("ignore", message="Image size .* exceeds limit")
     terminal.show_log_as_notes()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
@@ -55,7 +55,7 @@ def run(main: Callable[[], object]) -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:
         status = BROKEN_PIPE
-    os._exit(status)  # unloading TensorFlow in order would take a second
+    os._exit(status)  # a normal exit would spend a second on unloading TensorFlow
 
 
 def exit_status(main: Callable[[], object]) -> int:
@@ -78,6 +78,6 @@ def exit_status(main: Callable[[], object]) -> int:
         is_disk_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         remedy = "Free some disk space" if is_disk_full else "Check the path and its permissions"
         terminal.note(f"Error: {error}. {remedy}, then run the command again.")
-    except Exception:  # a bug of ours. Python would exit with 1, which here means "worse"
+    except Exception:  # this is our bug. Python would exit with 1, which here means "worse"
         terminal.note(traceback.format_exc())
     return COULD_NOT_DO_THE_JOB

@@ -2,24 +2,24 @@
 
 from pathlib import Path
 
+from pipeline import project
 from pipeline.refs import references, stored_models
 from pipeline.refs.references import Reference
 from pipeline.results import git
 from pipeline.results.snapshot import Snapshot
 from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
-from pipeline.training import output
 
 
 def log(root: Path, names: list[str]) -> list[tuple[str, str]]:
-    """The id and the name of each result's run."""
+    """Return the id and the name of each result's run."""
     resolved = [references.resolve(root, name) for name in names]
     with references.open_store(root) as store:
         return [(log_reference(root, store, one), one.result.name) for one in resolved]
 
 
 def log_reference(root: Path, store: Store, reference: Reference) -> str:
-    """Returns the run's id."""
+    """Log the result if MLflow lacks it, and return its run's id."""
     place = reference.place
     if not isinstance(place, Snapshot) and not lookup.is_deleted(place):
         return str(place.info.run_id)
@@ -28,7 +28,7 @@ def log_reference(root: Path, store: Store, reference: Reference) -> str:
         reference.result,
         lambda: stored_models.of_result(root, reference),
         _git_tags(root, reference),
-        output.recall_seconds(root, list(reference.result.weights.values())),
+        project.training_seconds(root, reference.result.fingerprint),
     )
 
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def predict(
     root: Path, paths: list[Path], name: str, handwriting: bool | None, sheet: Path | None
 ) -> tuple[Classified | None, list[str]]:
-    """What could be classified, if anything, and a message for each file that could not."""
+    """Return what could be classified, if anything, and a message for each file that could not."""
     if sheet and (sheet.suffix.lower() != ".png" or sheet.resolve() in map(Path.resolve, paths)):
         raise Problem(f"--show would write a picture over {sheet}. Name a new .png file.")
     reference = references.resolve(root, name)
@@ -32,7 +32,7 @@ def predict(
     if not inputs:
         return None, faults
 
-    startup.load_tensorflow(1)
+    startup.load_tensorflow()
     from pipeline.training import export
 
     rows = np.stack([item.image.ravel() for item in inputs])

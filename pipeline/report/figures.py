@@ -42,9 +42,9 @@ def _mistakes(kept: TrainOutput, dataset: Dataset) -> bytes:
 
 
 def _weights(kernel: Array, info: DatasetInfo) -> bytes:
-    if kernel.ndim == 4:  # a convolution's: height, width, channels, filters
+    if kernel.ndim == 4:  # a convolution has height, width, channels, filters
         images = np.moveaxis(kernel, -1, 0)
-    elif kernel.ndim == 2 and len(kernel) == info.row_length:  # a dense layer's
+    elif kernel.ndim == 2 and len(kernel) == info.row_length:  # a dense layer takes whole rows
         images = kernel.T.reshape(-1, *info.shape)
     else:
         return charts.gallery("This model's first weights do not form pictures", [])

@@ -1,1 +1,1 @@
-"""Results: how they are scored and stored, what tells them apart, and when one is stale."""
+"""How results are made, stored and compared, and when one is stale."""

@@ -1,14 +1,14 @@
-"""Two sides by name, the judgement of them and, for two results, what changed between them."""
+"""A base and a candidate, the verdict on them, and what changed between them."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline import params
+from pipeline import params, project
 from pipeline.files import Array
 from pipeline.results import matching
 from pipeline.results.matching import DataChange
 from pipeline.results.result import Result
-from pipeline.training.provenance import LIBRARIES
+from pipeline.training.machine import LIBRARIES
 from pipeline.verdict.judgement import MARGIN, Judgement, judge
 from pipeline.verdict.predictions import Metric
 
@@ -26,7 +26,7 @@ class Changes:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each pair holds the base's, then the candidate's."""
+    """In each pair, the base comes first and the candidate second."""
 
     names: tuple[str, str]
     classes: list[str]
@@ -51,11 +51,17 @@ class Comparison:
                 machine[key] = pair
         return Changes(
             params=params.differences(*map(params.with_defaults, (old.params, new.params))),
-            code=list(params.differences(old.code, new.code)),
+            code=_changed_code(old.code, new.code),
             data=old.data.digest != new.data.digest,
             libraries=libraries,
             machine=machine,
         )
+
+
+def _changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    """Return the files that were edited, and the model's files that only the candidate uses."""
+    added = [path for path in new if path not in old and path.startswith(f"{project.MODELS}/")]
+    return sorted(added + [path for path in new if old.get(path, new[path]) != new[path]])
 
 
 def of_results(
@@ -78,7 +84,7 @@ def of_results(
 
 
 def _name_examples(results: tuple[Result, Result], split: str, rows: Array) -> list[str]:
-    """If either side lacks the names, both have the same examples."""
+    """Take the names from either side. If one side has none, both have the same examples."""
     for result in reversed(results):
         if result.lists_examples:
             sources = result.sources(split)

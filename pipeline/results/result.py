@@ -17,17 +17,17 @@ from pipeline.files import Array, Files
 from pipeline.results import earlier
 from pipeline.training import model_folder
 from pipeline.training.output import CURVE_EXAMPLES, CURVE_FIELDS, CURVE_POINT, split_curves
-from pipeline.training.provenance import MACHINE, Provenance, training_libraries
+from pipeline.training.provenance import Provenance
 from pipeline.verdict.predictions import Predictions
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "result.json"
 METRICS = "metrics.json"
 CLASSES = "classes.json"
 CURVES = "curves.csv"
 EXAMPLES = "examples.npy"
 
-EXAMPLE = np.dtype([("id", "S6"), ("label", "<u2")])  # six bytes tell a million pictures apart
+EXAMPLE = np.dtype([("id", "S6"), ("label", "<u2")])  # six bytes suit millions of pictures
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Result:
     provenance: Provenance
     model_sha256: str
     weights: dict[int, str]  # by seed: the SHA-256 of its weights
-    first_losses: dict[int, list[float]]  # by seed. Format 1 has none
+    first_losses: dict[int, list[float]]  # by seed
     losses: dict[str, list[float]]  # by split: one for each seed
     files: Files  # all of results/, the record included
     format: int = FORMAT
@@ -51,7 +51,7 @@ class Result:
                     f"The result in {where} has format {fields['format']}, and this digitlab "
                     f"reads up to format {FORMAT}. Upgrade digitlab."
                 )
-            fields = earlier.migrated(fields)
+            fields = earlier.migrate(fields)
             made_from = {key: fields[key] for key in Provenance.model_fields if key in fields}
             digests = dict(fields["files"])
             result = cls(
@@ -75,7 +75,7 @@ class Result:
         return result
 
     def with_files(self, added: Files) -> Self:
-        """The result with these files too, and a record that lists them all."""
+        """Return the result with these files too, and a record that lists them all."""
         content = {**self.files, **added}
         content.pop(RECORD, None)
         record = {
@@ -91,13 +91,13 @@ class Result:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The result's identity: its parameters, data, weights and predictions.
+        """Name what came out: the weights and predictions, with their parameters and data.
 
-        Code, environment and the names of files are left out, so a retraining that ends the same
-        is the same result.
+        `Provenance.inputs` names what went in. Other inputs, such as code with a new comment,
+        can give the same fingerprint, and then they share one MLflow run.
         """
-        if self.format == 1:  # its MLflow runs are tagged with this
-            return files.sha256(self.files[RECORD])
+        if fingerprint := earlier.fingerprint(self.format, self.files[RECORD]):
+            return fingerprint
         data = self.provenance.data
         identity = {
             "params": self.provenance.params,
@@ -122,13 +122,13 @@ class Result:
 
     @property
     def curves(self) -> list[Array]:
-        """For each seed, CURVE_POINT (points,)"""
-        columns = range(1, 1 + len(CURVE_FIELDS))  # those after the seed
+        """Return each seed's learning curve, as CURVE_POINT (points,)."""
+        columns = range(1, 1 + len(CURVE_FIELDS))  # the first column is the seed
         return split_curves(self._read_csv(CURVES, dtype=CURVE_POINT, usecols=columns, ndmin=1))
 
     @property
     def curve_examples(self) -> int:
-        """How many of the validation examples the curves are from."""
+        """Return how many of the validation examples the curves were measured on."""
         count = self.provenance.data.splits["validation"].count
         return count if self.provenance.params.get("train.patience") else min(count, CURVE_EXAMPLES)
 
@@ -141,17 +141,17 @@ class Result:
 
     @property
     def lists_examples(self) -> bool:
-        """Results from before examples had names have neither `examples` nor `sources`."""
+        """Return whether `examples` and `sources` are available."""
         return EXAMPLES in self.files
 
     def examples(self, *splits: str) -> Array:
-        """EXAMPLE (examples,), in the order of the predictions."""
+        """Return each example's id and label, in the order of the predictions."""
         counts = [self.provenance.data.splits[split].count for split in SPLITS]
         parts = np.split(np.load(io.BytesIO(self.files[EXAMPLES])), np.cumsum(counts)[:-1])
         return np.concatenate([parts[SPLITS.index(split)] for split in splits])
 
     def sources(self, split: str) -> list[str]:
-        """Each example's file or row."""
+        """Return the name of each example's file or row."""
         rows = csv.reader(io.StringIO(self.files[predictions_file(split)].decode()))
         return [row[-1] for row in rows][1:]
 
@@ -180,14 +180,14 @@ def predictions_to_csv(predictions: Predictions) -> bytes:
 
 
 def with_sources(table: bytes, sources: Array) -> bytes:
-    """A table of predictions, with a last column of these names, which are UTF-8."""
+    """Add these names, which are UTF-8 bytes, as the last column of a table of predictions."""
     cells = [b"source", *sources.tolist()]
     quoted = [b'"%b"' % c.replace(b'"', b'""') if b"," in c or b'"' in c else c for c in cells]
     return b"".join(b"%b,%b\n" % row for row in zip(table.splitlines(), quoted, strict=True))
 
 
 def examples_to_npy(dataset: Dataset) -> bytes:
-    """What tells another result's examples from these, with no need for the data."""
+    """List the examples, so that two results can be matched without their data."""
     examples = np.empty(sum(len(dataset.ids[split]) for split in SPLITS), EXAMPLE)
     examples["id"] = np.concatenate([dataset.ids[split] for split in SPLITS])
     examples["label"] = np.concatenate([dataset.labels[split] for split in SPLITS])
@@ -195,7 +195,6 @@ def examples_to_npy(dataset: Dataset) -> bytes:
 
 
 def curves_to_csv(curves: dict[int, Array]) -> bytes:
-    """From each seed's curve."""
     lines = [",".join(["seed", *CURVE_FIELDS])]
     for seed, curve in curves.items():
         for step, *scores in curve.tolist():
@@ -206,16 +205,3 @@ def curves_to_csv(curves: dict[int, Array]) -> bytes:
 def run_name(params: dict[str, Any], digest: str) -> str:
     rate, batch_size = params["train.learning_rate"], params["train.batch_size"]
     return f"{params['model.name']}-lr{rate:g}-b{batch_size}-{digest[:6]}"
-
-
-def trial_key(provenance: Provenance) -> str:
-    """A digest of all that decides a result's bits. A sweep can know it before training."""
-    return files.combine(
-        {
-            **{key: repr(value) for key, value in provenance.params.items()},
-            **provenance.code,
-            **training_libraries(provenance.environment),
-            **{key: provenance.environment.get(key, "") for key in MACHINE},
-            "source": provenance.data.source_digest,
-        }
-    )

@@ -1,11 +1,10 @@
-"""Score each seed's predictions against the labels: from TrainOutputs to a Result."""
+"""Score each seed's predictions against the labels, and make a Result."""
 
 import numpy as np
 
-from pipeline import files, project
+from pipeline import files
 from pipeline.data.dataset import Dataset
-from pipeline.errors import Problem
-from pipeline.files import Array
+from pipeline.files import Array, Files
 from pipeline.results import result
 from pipeline.results.result import Result
 from pipeline.training import model_folder
@@ -14,9 +13,9 @@ from pipeline.training.provenance import Provenance
 from pipeline.verdict.predictions import METRICS, Predictions
 
 
-def score(provenance: Provenance, outputs: list[TrainOutput], dataset: Dataset) -> Result:
-    if provenance.data.digest != dataset.info.digest:
-        raise Problem("The models were trained on other data than outputs/ holds. Run `dvc repro`.")
+def score(
+    provenance: Provenance, outputs: list[TrainOutput], model: Files, dataset: Dataset
+) -> Result:
     seeds = [output.seed for output in outputs]
     predictions, losses, content = {}, {}, {}
     for split in ("test", "validation"):
@@ -30,11 +29,9 @@ def score(provenance: Provenance, outputs: list[TrainOutput], dataset: Dataset) 
     content[result.CLASSES] = files.to_json(_all_classes(predictions, dataset.info.classes))
     content[result.CURVES] = result.curves_to_csv({output.seed: output.curve for output in outputs})
 
-    kept = outputs[0]
-    code = dict(sorted((provenance.code | project.code_digests("evaluate")).items()))
     return Result(
-        provenance=provenance.with_fields(code=code, environment=kept.environment),
-        model_sha256=model_folder.digest(kept.model),
+        provenance=provenance,
+        model_sha256=model_folder.digest(model),
         weights={output.seed: output.weights_sha256 for output in outputs},
         first_losses={output.seed: output.first_losses for output in outputs},
         losses=losses,
@@ -43,14 +40,14 @@ def score(provenance: Provenance, outputs: list[TrainOutput], dataset: Dataset) 
 
 
 def recount_metrics(scored: Result) -> dict[str, float]:
-    """What metrics.json should hold."""
+    """Return what metrics.json should hold."""
     return _all_metrics(
         {split: scored.predictions(split) for split in scored.losses}, scored.losses
     )
 
 
 def recount_classes(scored: Result) -> dict[str, list[dict[str, object]]]:
-    """What classes.json should hold."""
+    """Return what classes.json should hold."""
     predictions = {split: scored.predictions(split) for split in scored.losses}
     return _all_classes(predictions, scored.provenance.data.classes)
 
@@ -58,7 +55,7 @@ def recount_classes(scored: Result) -> dict[str, list[dict[str, object]]]:
 def _all_metrics(
     predictions: dict[str, Predictions], losses: dict[str, list[float]]
 ) -> dict[str, float]:
-    """Plain names describe the kept model. With one seed, an SD reads 0."""
+    """A name without _mean or _std describes the kept model. With one seed, the SD is 0."""
     metrics = {}
     for split in predictions:
         by_seed: dict[str, Array] = {name: predictions[split].scores(name) for name in METRICS}
@@ -79,7 +76,7 @@ def _all_classes(
 
 
 def _precision_and_recall(predictions: Predictions, classes: list[str]) -> list[dict[str, object]]:
-    """Over all seeds together."""
+    """Count the answers of all seeds together."""
     counts = predictions.confusion(len(classes))
     return [
         {

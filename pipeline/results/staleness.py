@@ -1,7 +1,7 @@
-"""A result is stale when something beside it has changed that could change its numbers.
+"""A result is stale when one of the inputs in its Provenance has changed in the project.
 
-That is the parameters, the data, models/, digitlab's training code, and the versions of
-TensorFlow, Keras and NumPy.
+Those are the parameters, the data, the model's files, digitlab's training code, and the versions
+of TensorFlow, Keras and NumPy. All of them can be checked from Git alone, without TensorFlow.
 """
 
 import os
@@ -10,18 +10,20 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pipeline import files, params, project
+from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, listing
 from pipeline.results import git
 from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
-from pipeline.training.provenance import Provenance, environment, read_pins, training_libraries
+from pipeline.training import machine, model_files
+from pipeline.training.provenance import Provenance, read_pins, training_libraries
 
 LISTED_FILES = 3
 LFS_POINTER = rb"version \S+git-lfs\S+\noid sha256:(\w{64})"
 
 
 def holds(snapshot: Snapshot, result: Result) -> bool:
-    """Whether the snapshot has this result, and it is not stale there."""
+    """Return whether the snapshot has this result, and it is not stale there."""
     try:
         there = snapshot.read_result("the snapshot")
         is_same = there.weights == result.weights and there.fingerprint == result.fingerprint
@@ -31,7 +33,7 @@ def holds(snapshot: Snapshot, result: Result) -> bool:
 
 
 def changes(snapshot: Snapshot, provenance: Provenance) -> list[str]:
-    """What differs here from what the result was made with, in words."""
+    """Say how the snapshot differs from what the result was made from."""
     differences = params.differences(
         params.with_defaults(provenance.params), _read_params(snapshot)
     )
@@ -43,13 +45,16 @@ def changes(snapshot: Snapshot, provenance: Provenance) -> list[str]:
         reasons.append(f"the code changed ({listing(paths, limit=LISTED_FILES)})")
 
     source = provenance.params["data.source"]
-    if source_digest(snapshot, source) not in (None, provenance.data.source_digest):
+    digest = source_digest(snapshot, source)
+    if digest not in (None, provenance.data.source_digest):
         reasons.append(f"the data changed ({source})")
+    if digest and not reasons and _is_read_differently(snapshot, provenance):
+        reasons.append(f"digitlab now reads {source} differently")
     return reasons
 
 
 def changed_libraries(snapshot: Snapshot, provenance: Provenance) -> dict[str, tuple[str, str]]:
-    """A commit has only its pins to go by. The workspace also has what is installed."""
+    """Compare with the pins and, in the workspace, also with the installed versions."""
     used = training_libraries(provenance.environment)
     changed = {}
     for library, pin in read_pins(snapshot.read(project.PINS)).items():
@@ -58,36 +63,30 @@ def changed_libraries(snapshot: Snapshot, provenance: Provenance) -> dict[str, t
         if pin not in (pin_at_training, used[library]):
             changed[library] = used[library], f"pinned to {pin}"
     if not snapshot.commit:
-        changed |= params.differences(used, training_libraries(environment()))
+        changed |= params.differences(used, training_libraries(machine.environment()))
     return changed
 
 
 def changed_models(snapshot: Snapshot, provenance: Provenance) -> list[str]:
-    """The files under models/ that were added, removed or edited."""
+    """Return the model's files that were added, removed or edited."""
     recorded = recorded_code(provenance, project.MODELS)
-    if not recorded:  # format 1 had no models/
-        return []
-    if not snapshot.commit:
-        paths = files.walk(snapshot.root / project.MODELS)
-        current = {p.relative_to(snapshot.root).as_posix(): files.file_digest(p) for p in paths}
-        return list(params.differences(recorded, current))
-
     content = snapshot.read(project.MODELS)
-    current = {path: _blob_digest(content[path]) for path in content if not files.is_stray(path)}
+    content = {path: content[path] for path in content if not files.is_stray(path)}
+    used = model_files.used_by(params.Model(**params.nest(provenance.params)["model"]), content)
+    current = {path: _blob_digest(content[path]) for path in content if path in {*used, *recorded}}
     changed = params.differences(recorded, current)
-    return [
-        path for path in changed if path in current or not _is_outside_git(snapshot, path, current)
-    ]
+    return [path for path in changed if path in current or not _is_outside_git(snapshot, path)]
 
 
 def changed_package_code(snapshot: Snapshot, provenance: Provenance) -> list[str]:
-    """The files of digitlab's own training code that were removed or edited."""
+    """Return the files of digitlab's own training code that were removed or edited."""
     recorded = recorded_code(provenance, "pipeline")
-    current = files.digests(snapshot.read(*recorded)) if recorded else {}
-    if not current:  # the project runs the installed package
-        if snapshot.commit:
-            return []
-        current = project.code_digests(*project.TRAINING_STAGES)
+    if project.is_clone(snapshot.read("dvc.yaml").get("dvc.yaml", b"")):
+        current = files.digests(snapshot.read(*recorded))
+    elif snapshot.commit:  # it does not say which release was installed
+        return []
+    else:
+        current = project.code_digests("train")
     return [path for path, digest in recorded.items() if current.get(path) != digest]
 
 
@@ -98,7 +97,7 @@ def recorded_code(provenance: Provenance, folder: str) -> dict[str, str]:
 
 
 def source_digest(snapshot: Snapshot, source: str) -> str | None:
-    """The digest of a data source as it is here, or None if that cannot be told."""
+    """Return the digest of a data source in this snapshot, or None if that cannot be known."""
     if not snapshot.commit:
         path = snapshot.root / source
         return files.tree_digest(path) if path.exists() else None
@@ -119,8 +118,25 @@ def source_digest(snapshot: Snapshot, source: str) -> str | None:
     return files.combine({p: _blob_digest(inside[p]) for p in inside if not files.is_stray(p)})
 
 
+def _is_read_differently(snapshot: Snapshot, provenance: Provenance) -> bool:
+    """The data set's digest stands for the readers' code, so read again if that code changed."""
+    if snapshot.commit:  # only `verify` can run a commit's readers
+        return False
+    root = snapshot.root
+    settings = params.Data(**params.nest(provenance.params)["data"])
+    dataset = Dataset.try_load(root / project.DATASET)
+    if dataset is None or dataset.origin.settings != settings:
+        return False
+    if project.prepared_by(root) != project.readers_digest():
+        from pipeline.data import sources
+
+        dataset = sources.prepare(settings, root)
+    is_same_source = dataset.info.source_digest == provenance.data.source_digest
+    return is_same_source and dataset.info.digest != provenance.data.digest
+
+
 def _read_params(snapshot: Snapshot) -> dict[str, Any]:
-    """Read leniently: another revision may know keys that this one does not."""
+    """Read them without validation, because another revision may know keys that this does not."""
     try:
         written = params.flatten(snapshot.read_yaml("params.yaml"))
     except AttributeError as error:
@@ -128,14 +144,16 @@ def _read_params(snapshot: Snapshot) -> dict[str, Any]:
     return params.with_defaults(written)
 
 
-def _is_outside_git(snapshot: Snapshot, path: str, in_git: dict[str, str]) -> bool:
-    """Whether a commit lacks this file because Git never held it, as with large weights."""
+def _is_outside_git(snapshot: Snapshot, path: str) -> bool:
+    """Return whether a commit lacks this file because Git never held it, as with large weights."""
+    if not snapshot.commit:
+        return False
     pointers = [f"{place}.dvc" for place in (path, *PurePosixPath(path).parents)]
-    return any(pointer in in_git for pointer in pointers) or git.is_ignored(snapshot.root, path)
+    return bool(snapshot.read(*pointers)) or git.is_ignored(snapshot.root, path)
 
 
 def _moved_dvc_pointer(snapshot: Snapshot, source: str) -> str | None:
-    """For data under `dvc add`: its new hash, if that is not the one in dvc.lock."""
+    """Return the new hash of data under `dvc add`, if it is not the one in dvc.lock."""
     try:
         added = snapshot.read_yaml(f"{source}.dvc")["outs"][0]["md5"]
         dependencies = snapshot.read_yaml("dvc.lock")["stages"]["download"]["deps"]
@@ -146,6 +164,6 @@ def _moved_dvc_pointer(snapshot: Snapshot, source: str) -> str | None:
 
 
 def _blob_digest(blob: bytes) -> str:
-    """The SHA-256 of a file's content, which a Git LFS pointer states."""
+    """Return the SHA-256 of a file's content. A Git LFS pointer states it."""
     pointer = re.match(LFS_POINTER, blob)
     return pointer[1].decode() if pointer else files.sha256(blob)

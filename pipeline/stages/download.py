@@ -1,4 +1,4 @@
-"""download: from `data.source` to one uint8 data set."""
+"""download: turn `data.source` into one uint8 data set."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from pipeline.stages import guard
 
 def main() -> None:
     root = Path.cwd()
-    with guard.steady("download", lambda: _inputs(root)):
+    with guard.fail_if_inputs_change("download", lambda: _inputs(root)):
         from pipeline.data import copies, sources
         from pipeline.report import data
 
@@ -18,7 +18,7 @@ def main() -> None:
         imported.dataset.save(root / project.DATASET)
         files.write(root, {project.PREPARED_BY: project.readers_digest().encode()})
 
-    # It is files that get saved again and resized. For arrays, `digitlab data` looks.
+    # Near copies are common only among picture files. `digitlab data` also searches arrays.
     near = copies.near(imported.dataset) if imported.is_pictures else []
     for line in data.in_short(data.Inspection(imported, copies.exact(imported), near)):
         terminal.note(line)

@@ -1,30 +1,31 @@
-"""evaluate: score the predictions, and write results/."""
+"""evaluate: draw the charts, write results/, and print the scores."""
 
 from pathlib import Path
 
+from pipeline import files, project
 from pipeline.cli import process
+from pipeline.data.dataset import SCORED, Dataset
+from pipeline.errors import Problem
+from pipeline.report import figures, phrases
+from pipeline.results.result import Result
+from pipeline.training.output import TrainOutput
 
 
 def main() -> None:
-    """It imports only now, since a standby process usually does the work."""
-    from pipeline import files, project
-    from pipeline.data.dataset import SCORED, Dataset
-    from pipeline.report import figures, phrases
-    from pipeline.results import scoring
-    from pipeline.training import output
-
     root = Path.cwd()
     dataset = Dataset.load(root / project.DATASET)
-    provenance, outputs = output.load(root)
-    result = figures.add_to(scoring.score(provenance, outputs, dataset), outputs[0], dataset)
-    files.write(root / project.RESULTS, result.files)
+    result = Result.open(files.read(root / project.SEEDS), project.SEEDS)
+    if result.provenance.data.digest != dataset.info.digest:
+        raise Problem("The models were trained on other data than outputs/ holds. Run `dvc repro`.")
+    first_seed = TrainOutput.from_bytes((root / project.FIRST_SEED).read_bytes())
+    files.write(root / project.RESULTS, figures.add_to(result, first_seed, dataset).files)
 
-    metrics = result.metrics
+    metrics, seeds = result.metrics, len(result.seeds)
     for split in SCORED:
         line = f"{split} accuracy {metrics[f'{split}_accuracy']:.2%}"
-        if len(outputs) > 1:
+        if seeds > 1:
             mean, std = metrics[f"{split}_accuracy_mean"], metrics[f"{split}_accuracy_std"]
-            line += f" (mean of {len(outputs)} seeds {mean:.2%}, SD {100 * std:.2f})"
+            line += f" (mean of {seeds} seeds {mean:.2%}, SD {100 * std:.2f})"
         print(line)
     test = result.predictions("test")
     score, guessing = float(test.scores().mean()), test.guessing_score("accuracy")

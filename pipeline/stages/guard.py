@@ -1,7 +1,7 @@
 """Fail a stage whose inputs were saved while it ran.
 
-DVC hashes a stage's inputs only after the stage ends. It would file the old inputs' outputs under
-the new inputs, in dvc.lock and in its run cache, and then call them up to date.
+DVC hashes a stage's inputs only after the stage ends. It would record the old inputs' outputs
+under the new inputs, in dvc.lock and in its run cache, and then call them up to date.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,8 +13,8 @@ from pipeline.errors import Problem
 
 
 @contextmanager
-def steady(stage: str, read_inputs: Callable[[], dict[str, Any]]) -> Iterator[None]:
-    """`read_inputs` gives the state of each input, by the name that a message should use."""
+def fail_if_inputs_change(stage: str, read_inputs: Callable[[], dict[str, Any]]) -> Iterator[None]:
+    """`read_inputs` returns the state of each input, under the name that a message should use."""
     before = read_inputs()
     yield
     changed = params.differences(before, read_inputs())

@@ -3,21 +3,18 @@
 import os
 from pathlib import Path
 
+from pipeline import files, params, project
 from pipeline.cli import process, terminal
 from pipeline.errors import Problem
+from pipeline.refs import references
+from pipeline.results.snapshot import Snapshot
+from pipeline.stages import guard
+from pipeline.tracking import runs, tags
 
 RECEIPT = "mlruns/receipt"
 
 
 def main() -> None:
-    """It imports only now, since a standby process usually does the work."""
-    from pipeline import files, params, project
-    from pipeline.refs import references
-    from pipeline.results.snapshot import Snapshot
-    from pipeline.stages import guard
-    from pipeline.tracking import runs, tags
-    from pipeline.training import output
-
     root = Path.cwd()
     workspace = Snapshot(root)
     result = workspace.read_result("the workspace")
@@ -27,10 +24,10 @@ def main() -> None:
     run_tags = tags.of_workspace(project.home(root), result, os.environ.get("DVC_EXP_BASELINE_REV"))
     if experiment := os.environ.get("DVC_EXP_NAME"):
         run_tags[tags.EXPERIMENT] = experiment
-    seconds = output.recall_seconds(root, list(result.weights.values()))
+    seconds = project.training_seconds(root, result.fingerprint)
 
     with (
-        guard.steady("log", lambda: {"params.yaml": params.load(root).tracking}),
+        guard.fail_if_inputs_change("log", lambda: {"params.yaml": params.load(root).tracking}),
         references.open_store(root) as store,
     ):
         run_id = runs.log(store, result, lambda: model, run_tags, seconds)

@@ -1,40 +1,62 @@
-"""train: every seed's predictions, and the first seed's model."""
+"""train: train and score every seed, and save the first seed's model."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pipeline import files, params, project
 from pipeline.cli import process, terminal
 from pipeline.data.dataset import Dataset
+from pipeline.errors import counted
+from pipeline.results.runner import Runner, Trained
 from pipeline.stages import guard
-from pipeline.training import model_code, output, resources, startup
-from pipeline.training.provenance import Provenance
+from pipeline.training import cluster
+from pipeline.training.output import TrainOutput
+from pipeline.training.pools import Pool
 
 
 def main() -> None:
     root = Path.cwd()
-    with guard.steady("train", lambda: _inputs(root)):
-        # Whatever can be refused without TensorFlow is refused before it loads.
+    with guard.fail_if_inputs_change("train", lambda: _inputs(root)):
         recipe = params.load(root)
-        models = model_code.read(root)
-        model_code.check_name(recipe.model, models)
         dataset = Dataset.load(root / project.DATASET)
-        resources.check_batch_size(recipe.train.batch_size, len(dataset.labels["train"]))
-        provenance = Provenance.of(root, recipe, dataset, models)
-        for library, pin in provenance.pins.items():
-            if (installed := provenance.environment[library]) not in pin.split():
-                terminal.note(f"{project.PINS} pins {library} {pin}, but {installed} is installed.")
+        address = cluster.address_from_environment()
+        with closing(cluster.Cluster(address, dataset) if address else Pool()) as pool:
+            runner = Runner(root, dataset, pool)
+            if advice := runner.advise_on_threads(recipe):
+                terminal.note(advice)
+            trained = runner.train_and_score(recipe)
+        _save(root, trained)
 
-        startup.load_tensorflow(1)
-        from pipeline.training.trainer import Trainer
+    provenance = trained.result.provenance
+    for library, pin in provenance.pins.items():
+        if (installed := provenance.environment[library]) not in pin.split():
+            terminal.note(f"{project.PINS} pins {library} {pin}, but {installed} is installed.")
+    device = provenance.environment["device"]
+    place = f"cluster's {device}" if address else device
+    terminal.note(f"Trained {recipe.model.name} on the {place}: {_describe(trained.outputs)}")
 
-        with closing(Trainer(dataset, models)) as trainer:
-            outputs = trainer.train(recipe)
-        output.save(root, provenance, outputs)
 
-    device = outputs[0].environment["device"]
-    terminal.note(f"Trained {recipe.model.name} on the {device}: {output.describe_work(outputs)}")
+def _save(root: Path, trained: Trained) -> None:
+    # DVC hashes these files, so they must not say how long the seed took, or where it came from.
+    first_seed = replace(trained.outputs[0], seconds=0, is_from_cache=False, variables=np.empty(0))
+    files.write(root / project.MODEL, trained.model)
+    files.write(root / project.SEEDS, trained.result.files)
+    files.write(root, {project.FIRST_SEED: first_seed.to_bytes()})
+    files.write(root, {project.TIMES: files.to_json({trained.result.fingerprint: trained.seconds})})
+
+
+def _describe(outputs: list[TrainOutput]) -> str:
+    steps = [int(output.curve["step"][-1]) for output in outputs if not output.is_from_cache]
+    cached = f"{counted(len(outputs) - len(steps), 'seed')} from the cache"
+    if not steps:
+        return cached
+    length = f"{max(steps):,}" if min(steps) == max(steps) else f"{min(steps):,} to {max(steps):,}"
+    work = f"{len(steps)} x {length} steps"
+    return work if len(steps) == len(outputs) else f"{work}, and {cached}"
 
 
 def _inputs(root: Path) -> dict[str, Any]:

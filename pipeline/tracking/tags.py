@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline import files, project
 from pipeline.results import git, staleness
-from pipeline.results.result import Result, trial_key
+from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
 
 FINGERPRINT = "digitlab.fingerprint"
@@ -19,10 +19,10 @@ EXPERIMENT = "dvc.experiment"
 SWEEP = "sweep"
 DATA_NAME = "data.name"
 DATA_DIGEST = "data.digest"
-MODEL_CODE = "model.code"  # tells apart runs that differ only by an edit under models/
+MODEL_CODE = "model.code"  # it distinguishes runs that differ only by an edit of the model
 DESCRIPTION = "mlflow.note.content"
 
-# A run can stand for many of each: these tags list the newest, with spaces between.
+# A run can belong to many sweeps and trials, so these tags list the newest, separated by spaces.
 LIST_TAGS = (SWEEP, TRIAL)
 MAX_LISTED = 50
 
@@ -35,7 +35,7 @@ def of_result(result: Result) -> dict[str, str]:
     provenance = result.provenance
     tags = {
         FINGERPRINT: result.fingerprint,
-        TRIAL: trial_key(provenance),
+        TRIAL: provenance.trial_key(),
         DATA_NAME: provenance.data.name,
         DATA_DIGEST: provenance.data.digest,
         MODEL_CODE: files.combine(staleness.recorded_code(provenance, project.MODELS))[:6],
@@ -50,7 +50,7 @@ def of_commit(commit: str | None, branch: str | None, dirty: bool) -> dict[str, 
     tags = {DIRTY: str(dirty).lower()}
     if commit:
         tags[COMMIT] = commit
-    if commit and not dirty:  # the page would offer a commit that holds another result
+    if commit and not dirty:  # otherwise the page would link to a commit with another result
         tags["mlflow.source.git.commit"] = commit
     if branch:
         tags[BRANCH] = tags["mlflow.source.git.branch"] = branch
@@ -65,12 +65,12 @@ def of_workspace(root: Path, result: Result | None, base: str | None = None) -> 
 
 
 def holding_commit(tags: Mapping[str, str]) -> str | None:
-    """The commit that holds a run's result, if one is known."""
+    """Return the commit that holds a run's result, if one is known."""
     return tags.get(COMMIT) if tags.get(DIRTY) == "false" else None
 
 
 def to_update(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
-    """What a run that is logged again should gain. It keeps the first commit that holds it."""
+    """Return the tags to set when a run is logged again. It keeps its first holding commit."""
     gains_its_commit = holding_commit(new) and not holding_commit(old)
     updates = {}
     for key, value in new.items():

@@ -1,4 +1,4 @@
-"""From a Dataset and models/ to each seed's TrainOutput. The only importer of TensorFlow.
+"""Train a model on a Dataset, one seed at a time. Only this package imports TensorFlow.
 
-Call `startup.load_tensorflow` before importing a module here that imports TensorFlow.
+Call `startup.load_tensorflow` before you import a module that imports TensorFlow.
 """

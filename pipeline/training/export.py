@@ -5,7 +5,7 @@ which holds the traced graph: `mlflow.keras.load_model` has no way to import a c
 """
 
 import io
-import re
+import json
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -21,40 +21,70 @@ from pipeline import files
 from pipeline.data.dataset import Dataset, DatasetInfo
 from pipeline.errors import Problem
 from pipeline.files import Array, Files
-from pipeline.training import device, input_layers, model_folder, network, saved_model
+from pipeline.training import (
+    device,
+    global_settings,
+    graphs,
+    input_layers,
+    model_folder,
+    network,
+    saved_model,
+)
 from pipeline.training.fitting import batch_slices
 from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
+from pipeline.training.output import TrainOutput
 
-PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
-CHECKED_EXAMPLES = 16
-CHECKED_PIXELS = 50_000
+VARYING_KEYS = ("date_saved", "shared_object_id")  # in the JSON of a .keras file
 
-
-def check_can_be_saved(predict: Any, model_file: str) -> None:
-    """Refuse before training what would not work once it is saved."""
-    for node in device.graph_nodes(predict):
-        if node.op in PYTHON_OPS:
-            raise Problem(
-                f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
-                "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
-            )
+# `check_predictions` runs the saved model on a sample of the test examples.
+MIN_CHECKED = 16
+MAX_CHECKED = 500
+CHECKED_PIXELS = 2_500_000
+MAX_PROBABILITY_GAP = 0.05  # 16-bit layers can round a probability by nearly this much
 
 
 def save(features: Any, model: Any, dataset: Dataset) -> Files:
-    """The folder of the model, joined to any `features`. It takes rows of pixels, from 0 to 255."""
+    """Return the model's folder. It joins any `features` to the model, and takes rows of pixels."""
     info = dataset.info
-    rows = dataset.images["train"][: min(CHECKED_EXAMPLES, 1 + CHECKED_PIXELS // info.row_length)]
-    is_stock = all(network.stock_config(part) for part in (features, model) if part is not None)
-    # Within a model of its own, the names of its layers cannot clash with those of the other's.
-    first = [] if features is None else [keras.Sequential([features], name="digitlab_features")]
+    example = dataset.images["train"][:1]
+    parts = [model] if features is None else [features, model]
 
     saved = None
-    if is_stock:
+    if all(map(network.stock_config, parts)):
         layers = model.layers if isinstance(model, keras.Sequential) else [model]
-        saved = _as_keras_file([*first, *layers], info, rows)
+        if features is not None:
+            # Inside another model, its layers' names cannot clash with those of the trained ones.
+            layers = [keras.Sequential([features], name="digitlab_features"), *layers]
+        saved = _as_keras_file(layers, info)
     if saved is None:
-        saved = _as_saved_model([model] if features is None else [features, model], info)
-    return model_folder.assemble(saved, info, rows[:1])
+        network.avoid_cudnn_rnn(model)
+        saved = _as_saved_model(parts, info)
+    return model_folder.assemble(saved, info, example)
+
+
+def check_predictions(
+    folder: Files, output: TrainOutput, dataset: Dataset, model_file: str
+) -> None:
+    """Load the saved model as an app would, on the CPU, and compare it with the seed's answers."""
+    images = dataset.images["test"]
+    count = np.clip(CHECKED_PIXELS // dataset.info.row_length, MIN_CHECKED, MAX_CHECKED)
+    sample = np.unique(np.linspace(0, len(images) - 1, count).astype(int))
+    global_settings.restore()
+    with tf.device(device.CPU):
+        probabilities = classify(folder, images[sample])
+
+    found = probabilities[np.arange(len(sample)), output.predicted["test"][sample]]
+    expected = output.test_confidence[sample]
+    if output.environment["device"] != "CPU":  # a GPU rounds differently, so only the answer counts
+        expected = probabilities.max(axis=1)
+    differing = np.count_nonzero(~np.isclose(found, expected, rtol=0, atol=MAX_PROBABILITY_GAP))
+    if differing:
+        raise Problem(
+            f"Once saved, the model in {model_file} answers {differing} of {len(sample)} test "
+            "examples differently, so no result was written. A model must not be random when it "
+            "predicts, and must be the same each time that it is built with one seed. Remove any "
+            "`training=True`, and give any `np.random.default_rng()` a seed."
+        )
 
 
 def classify(folder: Files, rows: Array) -> Array:
@@ -63,10 +93,9 @@ def classify(folder: Files, rows: Array) -> Array:
 
 
 def load_traced(folder: Files, row_length: int) -> Callable[[Array], Array]:
-    """As `classify`, for many calls: it is slower to start, and then much quicker."""
+    """Return a function like `classify`, which is slower to load but much quicker per call."""
     model = _load(folder)
-    function = tf.function(lambda rows: model(rows), autograph=False)
-    traced = function.get_concrete_function(tf.TensorSpec([None, row_length], tf.float32))
+    traced = graphs.trace(lambda rows: model(rows), tf.TensorSpec([None, row_length], tf.float32))
     _in_batches(traced, np.zeros((1, row_length)))  # the first call optimises the graph
     return partial(_in_batches, traced)
 
@@ -79,23 +108,32 @@ def _load(folder: Files) -> Any:
 
 
 def _in_batches(model: Any, rows: Array) -> Array:
-    batches = batch_slices(len(rows), values_an_example=rows.shape[1])
-    return np.concatenate([model(tf.constant(rows[batch].astype("float32"))) for batch in batches])
+    batches = batch_slices(len(rows), values_per_example=rows.shape[1])
+    return np.concatenate([model(tf.constant(_to_floats(rows[batch]))) for batch in batches])
 
 
-def _as_keras_file(layers: list[Any], info: DatasetInfo, rows: Array) -> Files | None:
-    """None if the file does not give the model's answers, as when an activation is custom."""
+def _to_floats(rows: Array) -> Array:
+    """A saved model takes a nearly black picture to run from 0 to 1, so send it on that scale."""
+    floats = rows.astype(np.float32)
+    if rows.dtype == np.uint8:
+        floats[rows.max(axis=1) <= input_layers.MAX_FRACTION] /= 255
+    return floats
+
+
+def _as_keras_file(layers: list[Any], info: DatasetInfo) -> Files | None:
+    """Return None if the file would not load as this model, as when an activation is custom."""
     pixels = keras.Input((info.row_length,), name="pixels")
     x = input_layers.to_images(pixels, info)
     for layer in layers:
         x = layer(x, training=False)  # some random layers would default to training
     served = keras.Model(pixels, x, name="digitlab")
     saved = {KERAS_FILE: _keras_archive(served)}
+    rows = np.random.default_rng(0).integers(256, size=(2, info.row_length)).astype(np.float32)
     try:
         answers = classify(saved, rows)
     except (TypeError, ValueError):
         return None
-    return saved if np.allclose(answers, served(rows.astype("float32")), atol=1e-5) else None
+    return saved if np.allclose(answers, served(rows), atol=1e-5) else None
 
 
 def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:
@@ -111,8 +149,11 @@ def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:
 
 
 def _keras_archive(model: Any) -> bytes:
-    """The .keras file, less its dates and memory addresses."""
-    varying = rb', "(date_saved": "[^"]*"|shared_object_id": \d+)'
+    """Return the .keras file without its dates and memory addresses, so that its bytes repeat."""
+
+    def drop_varying(fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in fields.items() if key not in VARYING_KEYS}
+
     buffer = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "model.keras")
@@ -121,6 +162,6 @@ def _keras_archive(model: Any) -> bytes:
             for name in sorted(saved.namelist()):
                 content = saved.read(name)
                 if name.endswith(".json"):
-                    content = re.sub(varying, b"", content)
+                    content = json.dumps(json.loads(content, object_hook=drop_varying)).encode()
                 archive.writestr(zipfile.ZipInfo(name), content)
     return buffer.getvalue()

@@ -1,8 +1,8 @@
 """A model file's `features`: a frozen model that runs once on each example, before training."""
 
 import math
-import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -14,16 +14,14 @@ from pipeline.cache import Cache
 from pipeline.data.dataset import SPLITS, Dataset, DatasetInfo
 from pipeline.errors import Problem
 from pipeline.files import Array
-from pipeline.training import device, export, lanes, loop, network, resources
+from pipeline.training import device, graphs, loop, network, resources, threads
 
-VALUES_A_CALL = 500_000  # of pixels. The work can stop only between calls into TensorFlow
+PIXELS_PER_CALL = 500_000  # the work can stop only between calls into TensorFlow
+TRAINING_CODE = files.tree_digest(Path(__file__).parent)
 
 
 class Features:
-    def __init__(
-        self, make: Callable[..., Any], info: DatasetInfo, model_file: str, definition: str
-    ) -> None:
-        """`definition` stands for the code of `make` and its arguments."""
+    def __init__(self, make: Callable[..., Any], info: DatasetInfo, model_file: str) -> None:
         self._info = info
         self._file = model_file
         self.model = make(info.shape)
@@ -34,16 +32,12 @@ class Features:
             )
         self.shape = self._output_shape()
         self.model.trainable = False
-
-        # Keras's own layers say all that they do, so an edit elsewhere in the file keeps the cache.
-        weights = [files.sha256(weight.tobytes()) for weight in self.model.get_weights()]
-        self._definition = (
-            f"{network.stock_config(self.model) or definition} {info.shape} {weights}"
-        )
+        network.avoid_cudnn_rnn(self.model)
+        self.digest = network.digest(self.model, info.shape, training=False)
 
     def _output_shape(self) -> tuple[int, ...]:
         if isinstance(self.model, keras.Function) and self.model.inputs:
-            output = self.model.output  # known without running it
+            output = self.model.output  # a functional model knows this without running
         else:
             output = self.model(tf.zeros((1, *self._info.shape)), training=False)
         if not hasattr(output, "shape") or None in tuple(output.shape)[1:]:
@@ -53,10 +47,10 @@ class Features:
             )
         return tuple(output.shape[1:])
 
-    def of(
-        self, dataset: Dataset, place: str, machine: str, kept: Cache, cancelled: threading.Event
+    def compute(
+        self, dataset: Dataset, place: str, cache: Cache, is_cancelled: threads.IsCancelled
     ) -> dict[str, Array]:
-        """float32 (examples, values) by split. `machine` is all else that can change a bit."""
+        """Return float32 (examples, values) for each split, from the cache where possible."""
         images = [row for split in SPLITS for row in dataset.images[split]]
         width = math.prod(self.shape)
         if 2 * 4 * width * len(images) > resources.free_memory():
@@ -64,49 +58,57 @@ class Features:
                 f"The features of {self._file} have {width:,} values for each of {len(images):,} "
                 "examples, which do not fit in memory. End `features` with a pooling layer."
             )
-        threads = tf.config.threading.get_intra_op_parallelism_threads()
-        prefix = files.sha256(f"{self._definition} {machine} {threads}".encode())
+        prefix = self._cache_prefix(place)
         keys = [prefix + files.sha256(row.tobytes()) for row in images]
 
         features = np.empty((len(images), width), np.float32)
-        waiting = []
+        missing = []
         for row, key in enumerate(keys):
-            if value := kept.get(key):
+            if value := cache.get(key):
                 features[row] = np.frombuffer(value, np.float32)
             else:
-                waiting.append(row)
+                missing.append(row)
 
-        if waiting:
+        if missing:
             run = self._trace(place)
             count = 1 if place == device.GPU else parallel.cores()
-            rows_a_call = max(1, VALUES_A_CALL // self._info.row_length)
-            calls = [waiting[n : n + rows_a_call] for n in range(0, len(waiting), rows_a_call)]
-            with lanes.opened(count, "features", len(waiting), " pictures", cancelled) as opened:
-                pool, on_progress = opened
+            size = max(1, PIXELS_PER_CALL // self._info.row_length)
+            calls = [missing[start : start + size] for start in range(0, len(missing), size)]
+            opened = threads.opened(count, "features", len(missing), " pictures", is_cancelled)
+            with opened as (pool, on_progress):
 
-                def compute(rows: list[int]) -> None:
+                def compute_rows(rows: list[int]) -> None:
                     on_progress(0)
                     with tf.device(place):
                         features[rows] = run(tf.constant(np.stack([images[n] for n in rows])))
-                    kept.put({keys[row]: features[row].tobytes() for row in rows})
+                    cache.put({keys[row]: features[row].tobytes() for row in rows})
                     on_progress(len(rows))
 
-                list(pool.map(compute, calls))
+                list(pool.map(compute_rows, calls))
 
         ends = np.cumsum([len(dataset.images[split]) for split in SPLITS])
         return dict(zip(SPLITS, np.split(features, ends[:-1]), strict=True))
+
+    def _cache_prefix(self, place: str) -> str:
+        """Return a digest of everything, except the picture, that decides a picture's features."""
+        inputs = {
+            "model": self.digest,
+            "code": TRAINING_CODE,
+            "threads": str(tf.config.threading.get_intra_op_parallelism_threads()),
+        }
+        return files.combine(inputs | device.environment(place))
 
     def _trace(self, place: str) -> Any:
         def of_one(image: Any) -> Any:
             return tf.cast(tf.reshape(self.model(image[None], training=False), [-1]), tf.float32)
 
         def of_each(rows: Any) -> Any:
-            """One at a time, so that a picture's last bits cannot follow its company."""
+            """A picture's features must not depend on its batch, so each runs alone."""
             return tf.map_fn(of_one, loop.to_images(rows, self._info), parallel_iterations=1)
 
         with tf.device(place):
-            run = loop.trace(of_each, tf.TensorSpec([None, self._info.row_length], tf.uint8))
-        export.check_can_be_saved(run, self._file)
+            run = graphs.trace(of_each, tf.TensorSpec([None, self._info.row_length], tf.uint8))
+        graphs.check_can_be_saved(run, self._file)
         if place == device.GPU:
-            device.check_runs_on_gpu(run, self._file)
+            graphs.check_runs_on_gpu(run, self._file)
         return run

@@ -6,12 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-MIN_EPSILON = 1.001e-5  # that the op takes on a GPU
+from pipeline.training import network
+
+MIN_EPSILON = 1.001e-5  # the smallest that the op takes on a GPU
 
 
 def use_in(model: Any) -> None:
-    """Only for a model that is trained and then dropped. The saved one is built anew."""
-    for layer in model._flatten_layers():
+    """Replace the layers' `call`. The saved model is built anew, so it keeps Keras's own."""
+    for layer in network.list_layers(model):
         is_plain = type(layer) is keras.layers.BatchNormalization and not layer.renorm
         if is_plain and layer.axis in (-1, 3) and layer.epsilon >= MIN_EPSILON:
             layer.call = partial(_call, layer)

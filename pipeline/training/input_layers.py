@@ -1,6 +1,6 @@
-"""The start of a saved model: from rows of 0 to 255 to the images, of 0 to 1, that it trained on.
+"""The first layers of a saved model, which turn rows of 0 to 255 into images of 0 to 1.
 
-It uses only Keras's own layers and ops, and no weights, so the model still loads anywhere.
+They are only Keras's own layers and ops, and no weights, so the model still loads anywhere.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from keras import ops
 from pipeline.data.dataset import DatasetInfo
 
 MAX_FRACTION = 1.5  # a row with no larger value runs from 0 to 1
-LOWEST = -0.02  # these two leave room for rounding
+LOWEST = -0.02  # this and HIGHEST leave room for rounding
 HIGHEST = 256.0
 
 
@@ -25,10 +25,10 @@ def to_images(pixels: Any, info: DatasetInfo) -> Any:
 
 
 def _range_check(row_length: int) -> Any:
-    """A model that passes rows on, but fails on one that is centred, standardised or 16-bit.
+    """Return a model that passes rows on, but fails on a centred, standardised or 16-bit one.
 
     Keras has no assertion, so such a row looks up an index that is out of bounds. The error then
-    bears this model's name. A GPU checks no bounds: there the row is divided by 0, into NaN.
+    shows this model's name. A GPU checks no bounds, so there the row is divided by 0, into NaN.
     """
     rows = keras.Input((row_length,), name="digitlab_rows")
     is_low = ops.less(ops.min(rows, axis=1, keepdims=True), LOWEST)

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from pipeline import files, params, project
@@ -18,35 +18,13 @@ from pipeline.errors import Problem
 from pipeline.files import Files
 
 SIGNATURES = {"build": "def build(shape, classes)", "features": "def features(shape)"}
-MEND_REMEDY = "Mend the model, or its arguments under `model` in params.yaml."
+MODEL_REMEDY = "Fix the model, or its arguments under `model` in params.yaml."
 MAX_CAUSE_LENGTH = 600
-
-
-def read(root: Path) -> Files:
-    """Everything under models/, by its path in the project."""
-    content = files.read(root, project.MODELS)
-    if not content:
-        raise Problem(
-            "This project has no models/ folder. Restore it from Git or, if the project is from "
-            "an earlier release, run `digitlab init --upgrade .`"
-        )
-    return content
-
-
-def check_name(model: params.Model, content: Files) -> None:
-    paths = [PurePosixPath(name) for name in content]
-    choices = [path.stem for path in paths if path.suffix == ".py" and len(path.parts) == 2]
-    choices = [name for name in choices if "." not in name and not name.startswith("_")]
-    if model.name not in choices:
-        raise Problem(
-            f"model.name is {model.name!r}, but there is no {model.file}. "
-            f"Add that file, or choose from: {', '.join(choices)}."
-        )
 
 
 @dataclass(frozen=True)
 class Functions:
-    """A model file's, with their arguments from params.yaml filled in."""
+    """A model file's functions, with their arguments from params.yaml filled in."""
 
     build: "partial[Any]"
     features: "partial[Any] | None" = None
@@ -54,12 +32,12 @@ class Functions:
 
 @dataclass(frozen=True)
 class ModelCode:
-    """A private copy of models/, which an edit during training cannot reach."""
+    """A private copy of the model's files, which an edit during training cannot reach."""
 
     root: Path  # holds models/, and nothing else
 
     def import_functions(self, model: params.Model) -> Functions:
-        """The file is run afresh, so that no seed sees what an earlier one left in its globals."""
+        """Run the file again, so that no seed sees what an earlier one left in its globals."""
         self.forget_modules()
         module = importlib.import_module(f"{project.MODELS}.{model.name}")
         build, features = getattr(module, "build", None), getattr(module, "features", None)
@@ -85,7 +63,7 @@ class ModelCode:
             yield
         except (Problem, CancelledError):
             raise
-        except ConnectionError as error:  # the file is sound, so its lines would only distract
+        except ConnectionError as error:  # the code is not at fault, so its lines are not shown
             raise Problem(f"{model.file}: {error}") from error
         except (Exception, SystemExit) as error:
             raise Problem(self._explain(error, model)) from error
@@ -101,13 +79,16 @@ class ModelCode:
         for frame in frames:
             if Path(frame.filename).is_relative_to(self.root):
                 lines.append(f"  {frame.filename}, line {frame.lineno}: {frame.line}")
-        lines.append(f"{type(error).__name__}: {_plain(cause)}")
+        lines.append(f"{type(error).__name__}: {_clean_message(cause)}")
         if isinstance(error, FileNotFoundError):
-            lines.append("Keep each file that the model reads under models/.")
+            lines.append(
+                "Keep each file that the model reads under models/, and write its name or its "
+                "folder's name in the model's code or arguments. Training sees no other files."
+            )
         elif isinstance(error, ModuleNotFoundError):
             lines.append("Install that library or, if it is your own code, move it into models/.")
         else:
-            lines.append(MEND_REMEDY)
+            lines.append(MODEL_REMEDY)
         return "\n".join(lines).replace(f"{self.root}/", "")
 
 
@@ -127,7 +108,7 @@ def importable(content: Files) -> Iterator[ModelCode]:
         finally:
             code.forget_modules()
             sys.path[:] = search_path
-            for folder in (root, root / project.MODELS):  # Python would keep these for good
+            for folder in (root, root / project.MODELS):  # Python never drops these itself
                 sys.path_importer_cache.pop(str(folder), None)
 
 
@@ -155,7 +136,7 @@ def _with_arguments(
 
 
 def _options(name: str, function: Callable[..., Any], model: params.Model) -> list[str]:
-    """The names of the function's arguments that params.yaml can set."""
+    """Return the names of the function's arguments that params.yaml can set."""
     signature = inspect.signature(function)
     from_data = ("shape", "classes") if name == "build" else ("shape",)
     try:
@@ -167,7 +148,7 @@ def _options(name: str, function: Callable[..., Any], model: params.Model) -> li
     for key, parameter in signature.parameters.items():
         if key in data_arguments:
             if key in model.arguments:
-                raise Problem(f"model.{key} cannot be set, because it follows the data. Remove it.")
+                raise Problem(f"model.{key} cannot be set, because the data decides it. Remove it.")
         elif parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             if parameter.default is parameter.empty and key not in model.arguments:
                 raise Problem(f"model.{key} is missing, and {model.file} needs it. Add it.")
@@ -175,8 +156,8 @@ def _options(name: str, function: Callable[..., Any], model: params.Model) -> li
     return options
 
 
-def _plain(cause: str) -> str:
-    """A message of Keras's, without its colour codes, blank lines and list of arguments."""
+def _clean_message(cause: str) -> str:
+    """Remove the colour codes, blank lines and list of arguments from a Keras message."""
     cause = re.sub(r"\x1b\[\d+m", "", cause).partition("Arguments received by")[0]
     cause = "\n".join(line for line in cause.splitlines() if line.strip())
     return cause[:MAX_CAUSE_LENGTH]

@@ -1,7 +1,7 @@
 """The files around a saved model that make it a folder in MLflow's Keras flavour.
 
 `mlflow.keras.save_model` would put MLflow's import, a time and a uuid into every training run.
-Written here, equal weights give equal bytes.
+Here, equal weights give equal bytes.
 """
 
 import io
@@ -23,7 +23,7 @@ REQUIREMENTS = ("mlflow", "tensorflow", "keras", "numpy")
 
 
 def assemble(saved: Files, info: DatasetInfo, example: Array) -> Files:
-    """`saved` holds the model itself, and `example` one row of pixels."""
+    """Return the whole folder. `saved` holds the model itself, and `example` is a row of pixels."""
     python = platform.python_version()
     pins = [f"{library}=={version(library)}" for library in REQUIREMENTS]
     rows = example.astype(float).tolist()
@@ -52,7 +52,10 @@ def assemble(saved: Files, info: DatasetInfo, example: Array) -> Files:
             "serving_input_path": "serving_input_example.json",
             "type": "ndarray",
         },
-        "signature": {"inputs": _rows_of(info.row_length), "outputs": _rows_of(len(info.classes))},
+        "signature": {
+            "inputs": _rows_signature(info.row_length),
+            "outputs": _rows_signature(len(info.classes)),
+        },
     }
     conda = {
         "name": "mlflow-env",
@@ -77,14 +80,14 @@ def assemble(saved: Files, info: DatasetInfo, example: Array) -> Files:
 
 
 def digest(folder: Files) -> str:
-    """The SHA-256 of the model itself, without the files that describe its environment."""
+    """Return the SHA-256 of the model itself, without the files that describe its environment."""
     if KERAS_FILE in folder:
         return files.sha256(folder[KERAS_FILE])
     saved = {name: folder[name] for name in folder if name.startswith(f"{SAVED_MODEL}/")}
     return files.combine(files.digests(saved))
 
 
-def _rows_of(width: int) -> str:
+def _rows_signature(width: int) -> str:
     spec = {"dtype": "float32", "shape": [-1, width]}
     return json.dumps([{"type": "tensor", "tensor-spec": spec}])
 

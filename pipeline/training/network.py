@@ -6,11 +6,13 @@ import warnings
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from pipeline import params
+from pipeline import files, params
 from pipeline.errors import Problem
 from pipeline.files import Array
+from pipeline.training import global_settings, graphs
 from pipeline.training.model_code import ModelCode
 
 SOFTMAX_REMEDY = 'End it with Dense(classes, activation="softmax"), or with a Softmax layer.'
@@ -18,7 +20,8 @@ OPS_THAT_KEEP_VALUES = ("Identity", "Cast", "Reshape", "Squeeze")
 
 
 def start_afresh(seed: int) -> None:
-    """This resets TensorFlow's random ops, so no seed may be training meanwhile."""
+    """Undo what earlier models did. No seed may be training, because this resets random ops."""
+    global_settings.restore()
     # Layer names decide the order of some sums, so they must not count earlier models.
     keras.backend.clear_session(free_memory=False)
     keras.utils.set_random_seed(seed)
@@ -27,7 +30,7 @@ def start_afresh(seed: int) -> None:
 def build(
     code: ModelCode, settings: params.Model, shape: tuple[int, ...], classes: int, seed: int
 ) -> Any:
-    """A fresh model, with the weights that this seed starts from."""
+    """Return a new model, with the weights that this seed starts from."""
     start_afresh(seed)
     model = code.import_functions(settings).build(shape, classes)
 
@@ -70,18 +73,46 @@ def _check_input(model: Any, shape: tuple[int, ...], model_file: str) -> None:
         )
 
 
-def values_of(model: Any) -> list[Array]:
-    """Its weights, and the state of its random layers."""
-    return [variable.numpy() for variable in model.variables]
+def read_variables(model: Any) -> Array:
+    """Return the bytes of its weights and random state. NumPy cannot save bfloat16 as such."""
+    content = b"".join(variable.numpy().tobytes() for variable in model.variables)
+    return np.frombuffer(content, np.uint8)
 
 
-def assign(model: Any, values: list[Array]) -> None:
-    for variable, value in zip(model.variables, values, strict=True):
-        variable.assign(value)
+def assign_variables(model: Any, content: Array) -> None:
+    """Set the model's variables from what `read_variables` returned."""
+    offset = 0
+    for variable in model.variables:
+        old = variable.numpy()
+        variable.assign(np.frombuffer(content, old.dtype, old.size, offset).reshape(old.shape))
+        offset += old.nbytes
+
+
+def list_layers(model: Any) -> list[Any]:
+    """Return all its layers. Keras has no public way to reach those inside a custom layer."""
+    return list(model._flatten_layers())
+
+
+def avoid_cudnn_rnn(model: Any) -> None:
+    """With a GPU present, a GRU or an LSTM would be traced as an op that no CPU can run."""
+    for layer in list_layers(model):
+        if isinstance(layer, keras.layers.GRU | keras.layers.LSTM):
+            layer.use_cudnn = False
+
+
+def trace_forward(model: Any, shape: tuple[int, ...], training: bool) -> Any:
+    return graphs.trace(lambda x: model(x, training=training), tf.TensorSpec([None, *shape]))
+
+
+def digest(model: Any, shape: tuple[int, ...], training: bool) -> str:
+    """Return a digest of what the model computes: its layers, weights and Keras's settings."""
+    layers = stock_config(model) or graphs.digest(trace_forward(model, shape, training))
+    weights = [files.sha256(weight.tobytes()) for weight in model.get_weights()]
+    return files.sha256(f"{shape} {layers} {weights} {global_settings.describe()}".encode())
 
 
 def logits_behind(probabilities: Any, model_file: str) -> Any:
-    """The input of the model's last softmax, within a trace. A loss from it cannot overflow."""
+    """Return the input of the last softmax, within a trace. A loss from it cannot overflow."""
     op = probabilities.op
     while op.type in OPS_THAT_KEEP_VALUES:
         op = op.inputs[0].op
@@ -95,11 +126,11 @@ def logits_behind(probabilities: Any, model_file: str) -> Any:
 
 
 def stock_config(model: Any) -> str | None:
-    """The model's whole definition as JSON, or None if any part of it is the user's own code."""
+    """Return the model's definition as JSON, or None if any part of it is the user's own code."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Keras warns of each lambda
             config = json.dumps(keras.saving.serialize_keras_object(model))
-    except (NotImplementedError, TypeError, ValueError):  # a layer with no usable `get_config`
+    except (NotImplementedError, TypeError, ValueError):  # a layer has no usable `get_config`
         return None
     packages = set(re.findall(r'"module": "(\w+)', config))
     if packages != {"keras"} or '"__lambda__"' in config:

@@ -1,23 +1,20 @@
-"""What a result was made from: parameters, data, code and environment."""
+"""What a result was made from, and the one value that names those inputs."""
 
-import os
-import platform
+import json
 import re
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pipeline import files, project
-from pipeline.data.dataset import Dataset, DatasetInfo
+from pipeline.data.dataset import DatasetInfo
 from pipeline.files import Files
-from pipeline.params import Recipe, Strict
-from pipeline.training import startup
+from pipeline.params import Strict
+from pipeline.training.machine import TRAINING_LIBRARIES
 
-TRAINING_LIBRARIES = ("tensorflow", "keras", "numpy")  # a new version makes a result stale
-LIBRARIES = (*TRAINING_LIBRARIES, "pillow", "mlflow")
-MACHINE = ("device", "system", "processor", "TF_ENABLE_ONEDNN_OPTS", "ONEDNN_MAX_CPU_ISA")
+# Parameters that start like this choose the data, the seeds and the device. Their effect is in
+# the data's digest, the seed and the environment.
+INDIRECT_PARAMS = ("data.", "train.seed", "train.device")
+HARDWARE = ("system", "processor", "TF_ENABLE_ONEDNN_OPTS", "ONEDNN_MAX_CPU_ISA", "cudnn", "cublas")
 
 
 class Provenance(Strict):
@@ -25,32 +22,54 @@ class Provenance(Strict):
     data: DatasetInfo
     environment: dict[str, str]
     pins: dict[str, str] = {}  # the training libraries' versions in requirements.txt
-    code: dict[str, str]  # SHA-256 by path, for models/ and digitlab's training code
+    code: dict[str, str]  # SHA-256 by path, of the model's files and digitlab's training code
+    network: str = ""  # SHA-256 of the model as it is built: see `Trainer.inspect`
 
-    @classmethod
-    def of(cls, root: Path, recipe: Recipe, dataset: Dataset, models: Files) -> Self:
-        """For a training on this machine, with the running code."""
-        recipe = recipe.model_copy(update={"data": dataset.origin.settings})
-        return cls(
-            params=recipe.flat(),
-            data=dataset.info,
-            environment=environment(),
-            pins=read_pins(files.read(root, project.PINS)),
-            code=files.digests(models) | project.code_digests("train"),
-        )
+    @property
+    def inputs(self) -> str:
+        """Name everything, except the seed, that decides a training's bits.
 
-    def with_fields(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
+        The name is two digests with a dash between them. The second covers the hardware.
+        """
+        software = {
+            "params": {
+                key: value
+                for key, value in self.params.items()
+                if not key.startswith(INDIRECT_PARAMS)
+            },
+            "data": self.data.model_dump(include={"digest", "classes", "preparation"}),
+            "code": self.code,
+            "network": self.network,
+            "libraries": training_libraries(self.environment),
+            "device": self.environment.get("device"),
+        }
+        hardware = {key: self.environment.get(key) for key in HARDWARE}
+        return f"{_short_digest(software)}-{_short_digest(hardware)}"
+
+    def seed_key(self, seed: int) -> str:
+        """Return the key under which the cache holds this seed."""
+        return f"{seed}-{self.inputs}"
+
+    def trial_key(self, on_any_hardware: bool = False) -> str:
+        """Return the tag by which a sweep finds this result's run, or the start of that tag.
+
+        A run also shows the seeds, and the data's settings and file names, so they count too.
+        """
+        key = f"{_short_digest([self.params, self.data.source_digest])}-{self.inputs}"
+        return key.rpartition("-")[0] if on_any_hardware else key
+
+    def made_on(self, environment: dict[str, str]) -> "Provenance":
+        return self.model_copy(update={"environment": environment})
 
 
 def read_pins(project_files: Files) -> dict[str, str]:
-    """The training libraries that requirements.txt pins, if it is among these files."""
+    """Return the training libraries that requirements.txt pins, if it is among these files."""
     text = project_files.get(project.PINS, b"").decode("utf-8-sig", errors="replace").lower()
     pins = {}
     for library in TRAINING_LIBRARIES:
         versions = re.findall(rf"^{library}(?:\[.*\])? *== *([\w.]+)", text, re.MULTILINE)
         if versions:
-            pins[library] = " or ".join(versions)  # there can be one for each platform
+            pins[library] = " or ".join(versions)  # each platform can have its own pin
     return pins
 
 
@@ -58,23 +77,5 @@ def training_libraries(versions: Mapping[str, str]) -> dict[str, str]:
     return {library: versions.get(library, "") for library in TRAINING_LIBRARIES}
 
 
-@cache
-def environment() -> dict[str, str]:
-    """All about this machine that can change a byte of a result. The core count cannot."""
-    facts = {"python": platform.python_version()}
-    facts |= {library: version(library) for library in LIBRARIES}
-    facts["system"] = f"{platform.system()} {platform.machine()}"
-    facts["processor"] = _processor()
-    facts["TF_ENABLE_ONEDNN_OPTS"] = startup.onednn_setting()
-    if "ONEDNN_MAX_CPU_ISA" in os.environ:
-        facts["ONEDNN_MAX_CPU_ISA"] = os.environ["ONEDNN_MAX_CPU_ISA"]
-    return facts
-
-
-def _processor() -> str:
-    """Its name, and its vector instructions."""
-    name = platform.processor()
-    cpuinfo = Path("/proc/cpuinfo")
-    if cpuinfo.exists() and (match := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
-        name = match[1]
-    return " ".join([name, *startup.vector_instructions()])
+def _short_digest(value: object) -> str:
+    return files.sha256(json.dumps(value, sort_keys=True).encode())[:24]

@@ -1,4 +1,7 @@
-"""Write a TensorFlow SavedModel whose bytes follow only its graph and its weights."""
+"""Write a TensorFlow SavedModel whose bytes depend only on its graph and its weights.
+
+dvc.lock holds a hash of these files, so a retraining leaves Git clean only if they repeat.
+"""
 
 import re
 import tempfile
@@ -15,7 +18,7 @@ from pipeline.files import Files
 
 
 def save(serve: Callable[[Any], Any], pixels: int, weights: list[Any]) -> Files:
-    """Once loaded, it answers to `serve`, which MLflow calls, and also as a Keras model does."""
+    """Save a model that has `serve`, which MLflow calls, and can be called as a Keras model."""
 
     def predict(rows: Any, verbose: int = 0) -> Any:
         return serve(rows)
@@ -37,12 +40,12 @@ def save(serve: Callable[[Any], Any], pixels: int, weights: list[Any]) -> Files:
         tf.saved_model.save(module, scratch, signatures={}, options=options)
         content = files.read(Path(scratch))
     content.pop("fingerprint.pb", None)  # it holds a uuid, and nothing needs it
-    content["saved_model.pb"] = _renumbered(content["saved_model.pb"])
+    content["saved_model.pb"] = _renumber(content["saved_model.pb"])
     return content
 
 
-def _renumbered(content: bytes) -> bytes:
-    """Number the graph's names from 0. TensorFlow's own numbers count all that it did before."""
+def _renumber(content: bytes) -> bytes:
+    """Number the graph's names from 0. TensorFlow's numbers depend on what it traced before."""
     saved = SavedModel.FromString(content)
     names = set()
     for function in saved.meta_graphs[0].graph_def.library.function:
@@ -61,7 +64,7 @@ def _renumbered(content: bytes) -> bytes:
 
 
 def _take_numbered_names(function: Any) -> set[str]:
-    """The function's names that end in such a number. Notes that repeat one are deleted."""
+    """Return the function's numbered names, and delete the attributes that repeat the numbers."""
     names = {function.signature.name}
     for position, argument in enumerate(function.signature.input_arg):
         notes = function.arg_attr[position].attr

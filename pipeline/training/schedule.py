@@ -23,7 +23,7 @@ class Batches:
         self._waiting = np.empty(0, np.int32)
 
     def take(self, steps: int) -> Array:
-        """int32 (steps, size) example numbers."""
+        """Return the next batches, as int32 (steps, size) example numbers."""
         count = steps * self._size
         new_epochs = math.ceil((count - len(self._waiting)) / self._examples)
         epochs = [self._random.permutation(self._examples) for _ in range(new_epochs)]
@@ -33,7 +33,7 @@ class Batches:
 
 
 def in_steps(train: Train, examples: int) -> Train:
-    """The same training, with `steps` in place of any `epochs`."""
+    """Return the same settings, with `steps` in place of any `epochs`."""
     if train.epochs is None:
         return train
     steps = math.ceil(train.epochs * examples / train.batch_size)
@@ -46,7 +46,7 @@ def in_steps(train: Train, examples: int) -> Train:
 
 
 def checks(train: Train, examples: int) -> list[int]:
-    """The steps after which the validation loss is measured: ten, or with patience one an epoch."""
+    """Return the steps after which to validate: ten in all or, with patience, one per epoch."""
     count = MIN_CHECKS
     if train.patience:
         count = min(max(count, train.steps * train.batch_size // examples), MAX_CHECKS)
@@ -55,7 +55,7 @@ def checks(train: Train, examples: int) -> list[int]:
 
 
 def learning_rates(train: Train) -> Array:
-    """float32 (steps,)"""
+    """Return each step's rate, as float32."""
     factors = np.ones(train.steps)
     if train.schedule == "cosine":
         warm_up_steps = round(WARM_UP_SHARE * train.steps)
@@ -67,7 +67,7 @@ def learning_rates(train: Train) -> Array:
 
 
 def class_weights(train: Train, labels: Array, classes: int) -> Array:
-    """float32 (classes,). Balanced weights give each class an equal share, and average 1."""
+    """Return each class's weight. Balanced weights give each an equal share, and average 1."""
     if train.class_weight == "none":
         return np.ones(classes, np.float32)
     sizes = np.bincount(labels, minlength=classes)

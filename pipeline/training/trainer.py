@@ -1,17 +1,15 @@
-"""Train every seed of a recipe. Stages, sweeps, clusters and `watch` all come through here."""
+"""Build a model, train its seeds and save it, in this process."""
 
-import threading
 import time
-from concurrent.futures import CancelledError, wait
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from pipeline import cache, files, parallel
-from pipeline.cache import Cache
+from pipeline import cache, files
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.files import Array, Files
@@ -20,239 +18,187 @@ from pipeline.training import (
     device,
     export,
     failures,
-    lanes,
+    graphs,
     model_code,
     network,
     resources,
     schedule,
+    threads,
 )
 from pipeline.training.features import Features
-from pipeline.training.finished import Finished, FinishedSeeds, machine_digest
-from pipeline.training.fitting import Examples, Fitting
+from pipeline.training.fitting import Fitting, Rows
+from pipeline.training.job import Job, Network
 from pipeline.training.loop import Loop, pack, to_tensor
 from pipeline.training.model_code import ModelCode
 from pipeline.training.output import TrainOutput
-from pipeline.training.resources import StepCost
-from pipeline.training.worker import Worker
-
-SECONDS_BETWEEN_LOOKS = 0.05  # at whether another process's training has been cancelled
-
-
-class NeedsThreads(Exception):
-    """A process cannot change its thread count, so a large model must train in another one."""
-
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-
-
-@dataclass(frozen=True)
-class Job:
-    """One call of `Trainer.train`."""
-
-    recipe: Recipe
-    place: str
-    code: ModelCode
-    features: Features | None
-    kept: Cache
-    finished: FinishedSeeds
+from pipeline.training.resources import ModelSize
 
 
 class Trainer:
-    """Trains recipes on one data set and one models/ folder, and reuses traces where it can.
+    """Trains models on one data set and one device, and reuses its traces where it can.
 
-    Seeds train in rounds. Each seed of a round has a lane: a thread, a Loop and a device.
-    While `cancelled` is set, training raises CancelledError.
+    Seeds train in rounds. Each seed of a round has a slot, with its own thread and Loop.
     """
 
-    def __init__(
-        self, dataset: Dataset, models: Files, cancelled: threading.Event | None = None
-    ) -> None:
-        self._dataset = dataset
-        self._models = models
-        self._models_digest = files.combine(files.digests(models))
-        self._cancelled = cancelled or threading.Event()
-        # Each of these is kept with a key for what it was made from.
-        self._features: tuple[object, Features] | None = None
-        self._examples: tuple[object, Examples] | None = None
-        self._loops: dict[int, tuple[object, Loop]] = {}  # by lane
-        self._large_model_worker: Worker | None = None
+    def __init__(self, dataset: Dataset, place: str, is_cancelled: threads.IsCancelled) -> None:
+        self.dataset = dataset
+        self._place = place
+        self._is_cancelled = is_cancelled
+        self._network: Network | None = None  # the last one that was inspected
+        self._features: Features | None = None  # of that network
+        # Each of these comes with a key that says what it was made for.
+        self._rows: tuple[object, Rows] | None = None
+        self._loops: dict[int, tuple[object, Loop]] = {}  # by slot
 
-    def train(self, recipe: Recipe) -> list[TrainOutput]:
-        """One output for each seed, in order. The first holds the model."""
-        try:
-            with cache.opened() as kept, model_code.importable(self._models) as code:
-                job = self._make_job(recipe, code, kept)
-                seeds = recipe.train.seed_list
-                done = {seed: cached for seed in seeds if (cached := job.finished.get(seed))}
-                done |= self._train_seeds(job, [seed for seed in seeds if seed not in done])
-                kept_seed = self._with_model(job, done[seeds[0]])
-                return [kept_seed, *(done[seed].output for seed in seeds[1:])]
-        except NeedsThreads as need:
-            return self._train_in_worker(recipe, need.threads)
+    def inspect(self, recipe: Recipe, models: Files) -> Network:
+        """Build the model, refuse it if it cannot be trained, and describe it.
 
-    def warm_up(self, recipe: Recipe) -> None:
-        """Trace now what this recipe's next edit will need, if the cache has spared it so far."""
-        if self._loops:
-            return
-        one_step = recipe.train.model_copy(update={"steps": 1, "epochs": None})
-        recipe = recipe.model_copy(update={"train": one_step})
-        with cache.opened() as kept, model_code.importable(self._models) as code:
-            job = self._make_job(recipe, code, kept)
-            with suppress(NeedsThreads):
-                self._train_seeds(job, recipe.train.seed_list[: 2 * parallel.cores() + 1])
+        The digest covers what the model's files do not show: the weights and constants that it
+        loads from anywhere, its `features`, and Keras's global settings.
+        """
+        self._network = None
+        with model_code.importable(models) as code, self._building(code, recipe):
+            network.start_afresh(seed=0)  # all the seeds share the features
+            make = code.import_functions(recipe.model).features
+            self._features = Features(make, self.dataset.info, recipe.model.file) if make else None
 
-    def close(self) -> None:
-        if self._large_model_worker:
-            self._large_model_worker.close()
-            self._large_model_worker = None
+            model = self._build(code, recipe, seed=0)
+            predict = network.trace_forward(model, self._input_shape, training=False)
+            graphs.check_can_be_saved(predict, recipe.model.file)
+            digests = {
+                "features": self._features.digest if self._features else "",
+                "training": network.digest(model, self._input_shape, training=True),
+                "predicting": graphs.digest(predict),
+            }
+        self._network = Network(
+            digest=files.combine(digests),
+            size=ModelSize.of(predict.graph),
+            environment=device.environment(self._place),
+        )
+        return self._network
 
-    def _make_job(self, recipe: Recipe, code: ModelCode, kept: Cache) -> Job:
-        place = device.choose(recipe.train.device)
-        info, environment = self._dataset.info, device.environment(place)
-        finished = FinishedSeeds(kept, recipe, info, self._models_digest, environment)
-        with tf.device(place), code.errors_explained(recipe.model):
-            return Job(recipe, place, code, self._features_of(recipe, code), kept, finished)
-
-    def _features_of(self, recipe: Recipe, code: ModelCode) -> Features | None:
-        network.start_afresh(seed=0)  # all the seeds share the features
-        make = code.import_functions(recipe.model).features
-        if make is None:
-            return None
-        if recipe.train.augment != "none":
+    def train_seeds(self, job: Job, seeds: list[int]) -> Iterator[TrainOutput]:
+        """Yield each seed's output, in order, as soon as its round ends."""
+        self._switch_to(job)
+        if self._features and job.recipe.train.augment != "none":
             raise Problem(
-                f"{recipe.model.file} has `features`, which are computed once for each picture, "
-                "so the pictures cannot be varied. Set train.augment to none."
+                f"{job.recipe.model.file} has `features`, which are computed once for each "
+                "picture, so the pictures cannot be varied. Set train.augment to none."
             )
-        key = f"{self._models_digest} {recipe.model.name} {make.keywords}"
-        if self._features is None or self._features[0] != key:
-            self._features = key, Features(make, self._dataset.info, recipe.model.file, key)
-        return self._features[1]
-
-    def _train_seeds(self, job: Job, seeds: list[int]) -> dict[int, Finished]:
-        if not seeds:
-            return {}
-        first_loop = self._start_seed(job, seeds[0], lane=0)
-        rounds = _plan_rounds(job, seeds, first_loop)
-        examples = self._put_examples(job)
-        train = schedule.in_steps(job.recipe.train, len(examples.labels["train"]))
-
-        done: dict[int, Finished] = {}
+        train = schedule.in_steps(job.recipe.train, len(self.dataset.labels["train"]))
+        rounds = resources.plan_rounds(seeds, train, job.network.size, self._place == device.GPU)
+        rows = self._load_rows(job)
         steps = train.steps * len(seeds)
-        with lanes.opened(len(rounds[0]), "train", steps, " steps", self._cancelled) as opened:
-            pool, on_steps = opened
+        opened = threads.opened(len(rounds[0]), "train", steps, " steps", self._is_cancelled)
+        with model_code.importable(job.models) as code, opened as (pool, on_steps):
             for group in rounds:
                 started = time.monotonic()
-                # Start them all before any runs, since a start resets TensorFlow's random ops.
-                fittings = []
-                for lane, seed in enumerate(group):
-                    loop = first_loop if seed == seeds[0] else self._start_seed(job, seed, lane)
-                    fittings.append(Fitting(loop, examples, train, seed, on_steps))
-                running = [
-                    pool.submit(_finish, job, fitting, lane, started, len(group))
-                    for lane, fitting in enumerate(fittings)
+                # Start them all before any runs, because a start resets TensorFlow's random ops.
+                fittings = [
+                    Fitting(self._start_seed(job, code, seed, slot), rows, train, seed, on_steps)
+                    for slot, seed in enumerate(group)
                 ]
                 with failures.op_errors_explained(job.recipe.model.file):
-                    done |= {seed: run.result() for seed, run in zip(group, running, strict=True)}
-        return done
+                    outputs = list(pool.map(self._fit, fittings, range(len(group))))
+                seconds = (time.monotonic() - started) / len(group)
+                yield from (replace(output, seconds=seconds) for output in outputs)
 
-    def _start_seed(self, job: Job, seed: int, lane: int) -> Loop:
-        """The lane's Loop, holding this seed's starting weights."""
-        recipe, info = job.recipe, self._dataset.info
+    def save_model(self, job: Job, output: TrainOutput) -> tuple[Files, Array]:
+        """Return the folder of this seed's model, checked against its predictions, and its kernel.
+
+        The model is built anew, so its files are the same whether or not it was just trained.
+        """
+        self._switch_to(job)
+        with model_code.importable(job.models) as code, self._building(code, job.recipe):
+            model = self._build(code, job.recipe, output.seed)
+            network.assign_variables(model, output.variables)
+            features = self._features.model if self._features else None
+            folder = export.save(features, model, self.dataset)
+            export.check_predictions(folder, output, self.dataset, job.recipe.model.file)
+        return folder, _first_kernel(model.get_weights())
+
+    def _switch_to(self, job: Job) -> None:
+        """Build the job's `features`, unless they are the ones that this trainer has."""
+        if self._network is None or self._network.digest != job.network.digest:
+            self.inspect(job.recipe, job.models)
+
+    @contextmanager
+    def _building(self, code: ModelCode, recipe: Recipe, slot: int = 0) -> Iterator[None]:
+        """Run the user's code on the slot's device, and explain its errors."""
         with (
-            tf.device(device.for_lane(job.place, lane)),
-            job.code.errors_explained(recipe.model),
-            failures.memory_errors_explained(),
+            tf.device(device.for_slot(self._place, slot)),
+            code.errors_explained(recipe.model),
+            failures.machine_errors_explained(),
         ):
-            model = self._build(job, seed)
+            yield
+
+    @property
+    def _input_shape(self) -> tuple[int, ...]:
+        return self._features.shape if self._features else self.dataset.info.shape
+
+    def _build(self, code: ModelCode, recipe: Recipe, seed: int) -> Any:
+        classes = len(self.dataset.info.classes)
+        return network.build(code, recipe.model, self._input_shape, classes, seed)
+
+    def _start_seed(self, job: Job, code: ModelCode, seed: int, slot: int) -> Loop:
+        """Return the slot's Loop, holding this seed's starting weights."""
+        recipe, info = job.recipe, self.dataset.info
+        with self._building(code, recipe, slot):
+            model = self._build(code, recipe, seed)
             key = _trace_key(model, job)
-            traced_for, loop = self._loops.get(lane, (None, None))
+            traced_for, loop = self._loops.get(slot, (None, None))
             if loop is None or key is None or key != traced_for:
-                loop = Loop(model, recipe, info, job.features.shape if job.features else None)
-                export.check_can_be_saved(loop.predict, recipe.model.file)
-                if job.place == device.GPU:
-                    device.check_runs_on_gpu(loop.run_steps, recipe.model.file)
-                self._loops[lane] = key, loop
-            labels = self._dataset.labels["train"]
-            weights = schedule.class_weights(recipe.train, labels, len(info.classes))
-            loop.restart_from(model, recipe.train, weights)
+                loop = Loop(model, recipe, info, self._features.shape if self._features else None)
+                if self._place == device.GPU:
+                    graphs.check_runs_on_gpu(loop.run_steps, recipe.model.file)
+                self._loops[slot] = key, loop
+            labels = self.dataset.labels["train"]
+            class_weights = schedule.class_weights(recipe.train, labels, len(info.classes))
+            loop.restart_from(model, recipe.train.label_smoothing, class_weights)
         return loop
 
-    def _build(self, job: Job, seed: int) -> Any:
-        info = self._dataset.info
-        shape = job.features.shape if job.features else info.shape
-        return network.build(job.code, job.recipe.model, shape, len(info.classes), seed)
-
-    def _put_examples(self, job: Job) -> Examples:
-        """With the training split on the device."""
-        key = job.features, job.place
-        if self._examples is None or self._examples[0] != key:
-            dataset = self._dataset
-            rows = dataset.images
-            if job.features:
-                machine = machine_digest(device.environment(job.place))
+    def _load_rows(self, job: Job) -> Rows:
+        """Return the model's inputs, with the training split copied to the device."""
+        key = self._features.digest if self._features else None
+        if self._rows is None or self._rows[0] != key:
+            inputs = self.dataset.images
+            if self._features:
                 with (
-                    job.code.errors_explained(job.recipe.model),
+                    cache.opened() as opened,
+                    model_code.importable(job.models) as code,
+                    code.errors_explained(job.recipe.model),
                     failures.op_errors_explained(job.recipe.model.file),
                 ):
-                    rows = job.features.of(dataset, job.place, machine, job.kept, self._cancelled)
-            with tf.device(job.place), failures.memory_errors_explained():
-                words = to_tensor(pack(rows["train"]), job.place)
-                labels = tf.constant(dataset.labels["train"], tf.int32)
-            self._examples = key, Examples(rows, dataset.labels, words, labels)
-        return self._examples[1]
+                    # The model file may change Keras's settings, under which `features` must run.
+                    network.start_afresh(seed=0)
+                    code.import_functions(job.recipe.model)
+                    inputs = self._features.compute(
+                        self.dataset, self._place, opened, self._is_cancelled
+                    )
+            with tf.device(self._place), failures.machine_errors_explained():
+                words = to_tensor(pack(inputs["train"]), self._place)
+                # TensorFlow would keep int32 labels on the host, and copy them all at each step.
+                labels = tf.constant(self.dataset.labels["train"], tf.int64)
+            self._rows = key, Rows(inputs, self.dataset.labels, words, labels)
+        return self._rows[1]
 
-    def _with_model(self, job: Job, finished: Finished) -> TrainOutput:
-        """The model is built anew, so it is saved alike whether or not it was just trained."""
-        with tf.device(job.place), job.code.errors_explained(job.recipe.model):
-            model = self._build(job, finished.output.seed)
-            network.assign(model, finished.variables)
-            features = job.features.model if job.features else None
-            folder = export.save(features, model, self._dataset)
-        return replace(finished.output, model=folder, first_kernel=_kernel(model.get_weights()))
-
-    def _train_in_worker(self, recipe: Recipe, threads: int) -> list[TrainOutput]:
-        if self._large_model_worker is None:
-            self._large_model_worker = Worker(self._dataset, self._models, threads)
-        training = self._large_model_worker.submit(recipe)
-        while not wait([training], SECONDS_BETWEEN_LOOKS).done:
-            if self._cancelled.is_set():
-                self.close()
-                raise CancelledError
-        return training.result()
-
-
-def _plan_rounds(job: Job, seeds: list[int], loop: Loop) -> list[list[int]]:
-    if job.place == device.GPU:
-        return [[seed] for seed in seeds]
-    cost = StepCost.of(loop.predict.graph, job.recipe.train.batch_size)
-    rounds = resources.plan_rounds(seeds, cost)
-    if cost.threads != tf.config.threading.get_intra_op_parallelism_threads():
-        raise NeedsThreads(cost.threads)
-    return rounds
-
-
-def _finish(job: Job, fitting: Fitting, lane: int, started: float, lanes_in_use: int) -> Finished:
-    """Train and score one seed, and put it in the cache at once: a later one may be interrupted."""
-    with tf.device(device.for_lane(job.place, lane)):
-        output = fitting.run(device.environment(job.place))
-        output = replace(output, seconds=(time.monotonic() - started) / lanes_in_use)
-        finished = Finished(output, network.values_of(fitting.loop.model))
-    job.finished.put(finished)
-    return finished if fitting.seed == fitting.train.seed else finished.without_model()
+    def _fit(self, fitting: Fitting, slot: int) -> TrainOutput:
+        with tf.device(device.for_slot(self._place, slot)):
+            return fitting.run(device.environment(self._place))
 
 
 def _trace_key(model: Any, job: Job) -> object:
-    """Equal for models that can share a trace, and None for one that cannot.
+    """Return a value that is equal for models that can share a trace, or None if none can.
 
-    The user's own layer can hold anything, such as a constant that it drew for this seed.
+    A custom layer can hold anything, such as a constant that it drew for this seed.
     """
     config = network.stock_config(model)
     if config is None:
         return None
-    train = job.recipe.train
-    return config, job.recipe.model, train.optimizer, train.augment, job.place
+    traced_settings = {"optimizer", "momentum", "weight_decay", "augment"}
+    return config, job.network.digest, job.recipe.train.model_dump(include=traced_settings)
 
 
-def _kernel(weights: list[Array]) -> Array:
-    """The first weights that are not a mere scale or bias."""
+def _first_kernel(weights: list[Array]) -> Array:
+    """Return the first weights that are more than a scale or a bias."""
     return next((weight for weight in weights if weight.ndim > 1), np.empty(0)).astype(np.float32)

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from pipeline import params
-from pipeline.commands.sweep import cluster
 from pipeline.errors import Problem
+from pipeline.training import cluster
 from pipeline.tuning import axes, grid
 from tests.helpers.servers import free_port, wait_until
 
@@ -82,7 +82,7 @@ def test_trials_from_another_device_are_trained_again(project):
 @pytest.mark.slow
 def test_a_large_model_sweeps_quietly_and_equals_repro(project):
     project.digitlab("log")  # notes that the store was copied
-    project.set(model__name="expert", train__batch_size=500, train__steps=3)
+    project.set(model__name="expert", train__batch_size=500, train__steps=3, train__threads=4)
     swept = project.digitlab("sweep", "train.learning_rate=0.001,1e39")
     assert [line.split()[1] for line in swept.stderr.splitlines()] == ["2", "failed."]
     project.set(train__learning_rate=0.001)
@@ -134,6 +134,37 @@ def test_a_missing_cluster_gets_one_message(project):
     assert "No Ray cluster" in project.refuses("sweep", "train.steps=3", "--ray", address)
 
 
-def test_a_trial_asks_for_a_gpu_only_where_there_is_one():
-    cases = [({"CPU": 8, "GPU": 2}, "auto"), ({"CPU": 8, "GPU": 2}, "cpu"), ({"CPU": 8}, "auto")]
-    assert [cluster.demands(*case)["num_gpus"] for case in cases] == [1, 0, 0]
+@pytest.mark.parametrize(
+    ("nodes", "settings", "cpus", "gpus"),
+    [
+        ([{"CPU": 8, "GPU": 2}], {}, 1, 1),
+        ([{"CPU": 8, "GPU": 2}], {"device": "cpu"}, 1, None),
+        ([{"CPU": 8}], {"threads": 4}, 4, None),
+        ([{"CPU": 2}, {"CPU": 3}], {"threads": 4}, 3, None),
+        ([], {"threads": 4}, 1, None),
+    ],
+)
+def test_a_task_asks_only_for_what_a_node_has(nodes, settings, cpus, gpus):
+    options = cluster.task_options(nodes, params.Train(**settings))
+    assert (options["num_cpus"], options.get("num_gpus")) == (cpus, gpus)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("os.kill(os.getpid(), 9)", "killed, most likely for lack of memory"),
+        ("os._exit(7)", "ended unexpectedly (exit status 7)"),
+        ("os.abort()", "ended unexpectedly (Aborted)"),
+    ],
+)
+def test_a_worker_that_dies_is_reported_with_its_true_cause(project, line, cause):
+    project.append("models/softmax.py", f"import os\n{line}\n")
+    error = project.refuses("sweep", "train.steps=3")
+    assert cause in error and ("memory" in error) == ("memory" in cause)
+
+
+def test_a_worker_that_cannot_load_tensorflow_says_so(project, tmp_path):
+    (tmp_path / "keras.py").write_text("raise ImportError('a broken install')")
+    project.env["PYTHONPATH"] = tmp_path
+    assert "TensorFlow could not be loaded: a broken" in project.refuses("sweep", "train.steps=3")

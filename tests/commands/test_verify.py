@@ -9,7 +9,7 @@ import pytest
 from pipeline import files
 from pipeline.results import scoring
 from pipeline.results.result import Result, predictions_to_csv, with_sources
-from pipeline.training import startup
+from pipeline.training import machine
 from tests.helpers.sandbox import REPOSITORY, pretend_installed
 
 
@@ -130,12 +130,12 @@ def test_a_result_of_other_parameters_shows_in_its_first_losses(project):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(startup.onednn_setting() != "1", reason="these switches need x86 with AVX2")
-@pytest.mark.parametrize("machine", [{"TF_ENABLE_ONEDNN_OPTS": 0}, {"ONEDNN_MAX_CPU_ISA": "AVX"}])
-def test_an_honest_unstable_result_passes_on_another_machine(project, machine):
+@pytest.mark.skipif(machine.onednn_setting() != "1", reason="these switches need x86 with AVX2")
+@pytest.mark.parametrize("variables", [{"TF_ENABLE_ONEDNN_OPTS": 0}, {"ONEDNN_MAX_CPU_ISA": "AVX"}])
+def test_an_honest_unstable_result_passes_on_another_machine(project, variables):
     project.set(model__name="cnn", train__optimizer="adam", train__learning_rate=0.02)
     project.repro("evaluate")
-    project.env = machine
+    project.env = variables
     done = project.digitlab("verify")
     assert done.stdout.startswith("Reproduced within tolerance")
     assert "Training once more" in done.stderr  # so its predictions did differ
@@ -211,4 +211,4 @@ def test_a_folder_of_data_outside_the_project(clone, tmp_path):
     clone.commit()
     assert "identical bits" in clone.digitlab("verify", "HEAD").stdout
     shutil.rmtree(tmp_path / "outside")
-    assert "not at hand" in clone.digitlab("verify", "HEAD", status=2).stderr
+    assert "not available" in clone.digitlab("verify", "HEAD", status=2).stderr

@@ -77,7 +77,7 @@ def test_a_mistake_is_printed_and_the_watch_goes_on(project, tmp_path):
         watch.until("Better")
         for file, good, bad, message in [
             ("params.yaml", "steps:", "stpes:", "Did you mean steps"),
-            ("params.yaml", "steps: 100", "steps: [100", "Mend the YAML"),
+            ("params.yaml", "steps: 100", "steps: [100", "Fix the YAML"),
             ("params.yaml", "blobs.npz", "absent.npz", "absent.npz does not exist"),
             ("params.yaml", "learning_rate: 0.1", "learning_rate: 1.0e+39", "diverged"),
             ("models/softmax.py", "Flatten()", "Flaten()", "Flaten"),

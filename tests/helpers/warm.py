@@ -52,7 +52,7 @@ def import_libraries():
     from pipeline.training import startup
 
     os.environ.update(process.ENVIRONMENT_DEFAULTS)
-    startup.load_tensorflow(1)
+    startup.import_tensorflow()
     import multiprocessing.spawn  # noqa: F401 (it must note the real Python)
 
     import dvc.cli.parser

@@ -23,6 +23,7 @@ CANNOT_CHANGE_NUMBERS = (
     "pipeline/cli/",
     "pipeline/report/",
     "pipeline/errors.py",
+    "pipeline/results/earlier.py",
     "pipeline/imports.py",
     "pipeline/progress.py",
     "pipeline/project.py",

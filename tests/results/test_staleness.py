@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from pipeline import files
 from tests.helpers.sandbox import Project, pretend_installed
 from tests.helpers.servers import wait_until
 
@@ -86,12 +87,44 @@ def test_a_weights_file_is_part_of_the_code(project, kept_in):
     assert "Changed: code (models/bias.npy" in project.digitlab("compare", trained).stdout
 
 
-def test_a_new_file_in_models_counts_and_a_stray_does_not(clone):
-    (clone.root / "models/.DS_Store").write_text("stray")
-    assert is_current(clone)
-    (clone.root / "models/vocabulary.txt").write_text("new")
-    assert "models/vocabulary.txt" in clone.refuses("compare", "main")
-    assert not is_current(clone, clone.commit())
+def test_a_file_that_the_model_does_not_use_changes_nothing(project, own_cache):
+    project.repro("--force", "--single-item", "train")  # this fills the cache
+    (project.root / "models/.DS_Store").write_text("stray")
+    (project.root / "models/vocabulary.txt").write_text("new")
+    (project.root / "models/unfinished.py").write_text("def build(")
+    project.append("models/cnn.py", "# A comment.\n")
+    assert is_current(project) and is_current(project, project.commit())
+    again = project.repro()
+    assert "3 seeds from the cache" in again.stderr and "stages.evaluate" not in again.stdout
+
+    (project.root / "models/__init__.py").write_text("")
+    assert "models/__init__.py" in project.refuses("compare", "main")
+    assert not is_current(project, project.commit())
+
+
+def test_new_readers_count_only_if_they_give_another_data_set(project):
+    def compare(status):
+        return project.run("python", "-m", "pipeline", "compare", "main", status=status)
+
+    project.append("pipeline/data/sources.py", "# A comment.\n")
+    compare(status=0)
+    again = project.repro().stdout
+    assert "stages.download" in again and "stages.train" not in again
+
+    project.edit("pipeline/data/sources.py", "settings.holdout", "2 * settings.holdout")
+    assert "digitlab now reads blobs.npz differently" in compare(status=2).stderr
+    assert "stages.train" in project.repro().stdout
+
+
+def test_a_users_own_pipeline_folder_is_not_taken_for_digitlabs(tmp_path):
+    Project(tmp_path).digitlab("init", "new")
+    project = Project(tmp_path / "new")
+    project.use_blobs()
+    theirs = ("__init__.py", "training/__init__.py", "data/__init__.py", "stages/train.py")
+    files.write(project.root / "pipeline", dict.fromkeys(theirs, b"raise SystemExit('theirs')"))
+    project.repro("evaluate")
+    assert is_current(project) and is_current(project, project.commit())
+    assert "identical bits" in project.digitlab("verify", "HEAD").stdout
 
 
 def test_a_raised_pin_makes_a_result_stale(project):

@@ -1,7 +1,9 @@
 """The GPU, as far as a machine without one can check it, and the same bits on any CPU count."""
 
 import os
+import platform
 import shutil
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +12,11 @@ import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from pipeline.errors import Problem
-from pipeline.training import device, failures, resources, startup
-from pipeline.training.resources import StepCost
-from pipeline.training.trainer import Trainer
+from pipeline.training import device, failures, graphs, machine, resources, worker
+from pipeline.training.pools import LocalProcesses
+from pipeline.training.resources import ModelSize
 from tests.helpers.machine import need
+from tests.helpers.sandbox import REPOSITORY, Project
 from tests.helpers.training import SHIPPED, own_model, recipe, stack, trace_only, train
 
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
@@ -23,25 +26,47 @@ without_gpu = pytest.mark.skipif(HAS_GPU, reason="this machine has a GPU")
 
 @without_gpu
 def test_auto_falls_back_and_gpu_fails_clearly():
-    assert device.choose("auto") == "/CPU:0"
+    assert device.set_up(1, "auto") == "/CPU:0"
     with pytest.raises(Problem, match="train.device is gpu.*\n.*auto or cpu"):
-        device.choose("gpu")
-
-
-def test_a_gpu_is_chosen_when_there_is_one(monkeypatch):
-    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["a GPU"])
-    chosen = [device.choose(wanted) for wanted in ("auto", "gpu", "cpu")]
-    assert chosen == ["/GPU:0", "/GPU:0", "/CPU:0"]
+        device.set_up(1, "gpu")
     assert not tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 @without_gpu
-def test_a_gpu_that_only_the_driver_sees_gets_a_remedy(tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize(
+    ("system", "processor", "advice"),
+    [
+        ("Linux", "x86_64", "pip install 'tensorflow[and-cuda]"),
+        ("Linux", "aarch64", "no CUDA build for aarch64"),
+        ("Windows", "AMD64", "Run digitlab in WSL 2"),
+    ],
+)
+def test_a_gpu_that_only_the_driver_sees_gets_advice_that_suits_the_platform(
+    tmp_path, monkeypatch, caplog, system, processor, advice
+):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: Example'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    assert device.choose("auto") == "/CPU:0"
-    assert "tensorflow[and-cuda]" in caplog.text
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(platform, "machine", lambda: processor)
+    assert device.set_up(1, "auto") == "/CPU:0"
+    assert advice in caplog.text
+    assert ("pip install" in caplog.text) == (processor == "x86_64")
+
+
+def test_a_driver_that_cannot_compile_the_kernels_is_named(monkeypatch):
+    details = {"compute_capability": (9, 0), "device_name": "H100"}
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda gpu: details)
+    monkeypatch.setattr(device, "_driver_version", lambda: 12020)
+    with pytest.raises(Problem, match="for the H100, and is too old.*release 555"):
+        device._open("a GPU")
+
+
+def test_a_failure_of_the_driver_is_not_blamed_on_the_model():
+    cause = "the provided PTX was compiled with an unsupported toolchain."
+    with pytest.raises(Problem) as refusal, failures.op_errors_explained("models/own.py"):
+        raise tf.errors.InternalError(None, None, f"Graph execution error:\n\n{cause}")
+    assert "Update the NVIDIA driver" in str(refusal.value) and "own.py" not in str(refusal.value)
 
 
 def has_gpu_kernel(node):
@@ -70,47 +95,30 @@ def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(mnist, name, opti
         kind: {s: rows[:20] for s, rows in getattr(mnist, kind).items()}
         for kind in ("images", "labels")
     }
-    trainer = Trainer(replace(mnist, **few), SHIPPED)
     settings = {"optimizer": optimizer, "augment": "none" if name == "transfer" else augment}
-    loop = trace_only(trainer, recipe(name, batch_size=8, **settings))
-    nodes = device.graph_nodes(loop.run_steps) + device.graph_nodes(loop.predict)
-    if trainer._features:
-        nodes += device.graph_nodes(trainer._features[1]._trace(device.CPU))
+    loop = trace_only(replace(mnist, **few), SHIPPED, recipe(name, batch_size=8, **settings))
+    nodes = graphs.list_nodes(loop.run_steps) + graphs.list_nodes(loop.predict)
+    if features := worker._trainer._features:
+        nodes += graphs.list_nodes(features._trace(device.CPU))
     ops = {node.op for node in nodes}
     assert {"MatMul", "LogSoftmax"} <= ops
     assert not {node.op for node in nodes if not has_gpu_kernel(node)}
-    assert not ops & set(device.REFUSED_ON_GPU)
+    assert not ops & set(graphs.REFUSED_ON_GPU)
     # These refuse only for some types, attributes or platforms.
     assert not [op for op in ops if "Segment" in op or "Scatter" in op]
     assert all(node.attr["is_training"].b for node in nodes if "FusedBatchNormGrad" in node.op)
 
 
 def test_the_refused_ops_exist():
-    assert all(hasattr(tf.raw_ops, op) for op in device.REFUSED_ON_GPU)
+    assert all(hasattr(tf.raw_ops, op) for op in graphs.REFUSED_ON_GPU)
 
 
-@pytest.fixture
-def pretend_gpu(monkeypatch):
-    """TensorFlow places what is meant for a missing GPU on the CPU, so our GPU path can run."""
-    monkeypatch.setattr(device, "choose", lambda wanted: device.GPU)
-    monkeypatch.setattr(device, "describe", lambda place: "GPU Example")
-
-
-@without_gpu
-def test_the_gpu_path_trains_every_seed(dataset, pretend_gpu):
-    outputs = train(dataset, SHIPPED, recipe("cnn", seeds=2, steps=3))
-    assert [(o.seed, o.environment["device"]) for o in outputs] == [
-        (0, "GPU Example"),
-        (1, "GPU Example"),
-    ]
-    assert outputs[0].model
-
-
-def test_a_users_op_that_a_gpu_refuses_is_named_with_its_remedy(dataset, pretend_gpu):
+def test_a_users_op_that_a_gpu_refuses_is_named_with_its_remedy(dataset):
     models = own_model(stack("layers.Conv2D(2, 3)", "layers.Resizing(20, 20, 'nearest')"))
+    loop = trace_only(dataset, models, recipe("own"))
     message = "own.py uses the op ResizeNearestNeighborGrad .*bilinear.*set train.device to cpu"
     with pytest.raises(Problem, match=message):
-        train(dataset, models, recipe("own"))
+        graphs.check_runs_on_gpu(loop.run_steps, "models/own.py")
 
 
 def test_a_refusal_that_shows_only_as_the_op_runs_is_explained():
@@ -125,41 +133,72 @@ def test_a_refusal_that_shows_only_as_the_op_runs_is_explained():
 
 @pytest.mark.skipif(not HAS_GPU, reason="TensorFlow sees no GPU")
 def test_a_gpu_repeats_its_bits_and_agrees_with_the_cpu(dataset, name):
-    one, two, cpu = (
-        train(dataset, SHIPPED, recipe(name, learning_rate=0.001, steps=3, device=place))[0]
-        for place in ("gpu", "auto", "cpu")
-    )
+    with closing(LocalProcesses()) as pool:
+        one, two, cpu = (
+            train(dataset, SHIPPED, recipe(name, learning_rate=0.001, steps=3, device=d), pool)[0]
+            for d in ("gpu", "auto", "cpu")
+        )
     assert one.environment["device"].startswith("GPU")
     assert one.weights_sha256 == two.weights_sha256
     np.testing.assert_allclose(one.first_kernel, cpu.first_kernel, atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    ("name", "batch_size", "threads"), [("softmax", 100, 1), ("cnn", 128, 1), ("expert", 50, 4)]
+    ("name", "cores", "settings", "advice"),
+    [
+        ("expert", 16, {"seeds": 1}, "train.threads=16`"),
+        ("expert", 16, {"seeds": 5}, "train.threads=3`"),
+        ("expert", 16, {"seeds": 5, "threads": 3}, None),
+        ("expert", 2, {"seeds": 5}, None),
+        ("cnn", 16, {"seeds": 1}, None),
+    ],
 )
-def test_the_threads_follow_the_model(mnist, name, batch_size, threads):
-    loop = trace_only(Trainer(mnist, SHIPPED), recipe(name))
-    assert StepCost.of(loop.predict.graph, batch_size).threads == threads
+def test_a_large_model_that_leaves_cores_idle_gets_advice(
+    mnist, monkeypatch, name, cores, settings, advice
+):
+    size = worker.inspect(mnist, recipe(name), SHIPPED).size
+    monkeypatch.setattr(resources, "cores", lambda: cores)
+    said = resources.advise_on_threads(recipe(batch_size=50, **settings).train, size)
+    assert advice in said if advice else said is None
 
 
 @pytest.mark.parametrize(
-    ("cores", "gigabytes", "multiply_adds", "sizes"),
+    ("cores", "gigabytes", "threads", "sizes"),
     [
         (1, 99, 1, [1] * 5),
         (2, 99, 1, [3, 2]),
         (64, 99, 1, [5]),
         (64, 4, 1, [2, 2, 1]),
-        (4, 99, 10**10, [3, 2]),
+        (4, 99, 4, [3, 2]),
     ],
 )
-def test_the_seeds_in_flight_follow_the_machine(
-    monkeypatch, cores, gigabytes, multiply_adds, sizes
-):
+def test_the_seeds_in_flight_depend_on_the_machine(monkeypatch, cores, gigabytes, threads, sizes):
     monkeypatch.setattr(resources, "cores", lambda: cores)
     monkeypatch.setattr(resources, "free_memory", lambda: gigabytes * 10**9)
-    rounds = resources.plan_rounds([3, 4, 5, 6, 7], StepCost(multiply_adds, memory=10**9))
+    one_gigabyte = ModelSize(multiply_adds=1, activations=0, weights=10**9 // 16)
+    settings = recipe(threads=threads).train
+    rounds = resources.plan_rounds([3, 4, 5, 6, 7], settings, one_gigabyte, on_gpu=False)
     assert [len(seeds) for seeds in rounds] == sizes
     assert sum(rounds, []) == [3, 4, 5, 6, 7]
+
+
+COUNT_THREADS = """
+import sys, psutil
+from pipeline.training import resources, startup
+resources.seeds_at_once = lambda threads: int(sys.argv[1])
+startup.load_tensorflow(8)
+import tensorflow as tf
+tf.zeros(1)
+print(psutil.Process().num_threads())
+"""
+
+
+@pytest.mark.slow
+def test_seeds_that_train_at_once_have_their_own_threads():
+    """This fails if TensorFlow stops reading TF_OVERRIDE_GLOBAL_THREADPOOL."""
+    shell = Project(REPOSITORY)
+    one, three = (int(shell.run("python", "-c", COUNT_THREADS, n).stdout) for n in (1, 3))
+    assert three - one >= 2 * 8
 
 
 @pytest.mark.slow
@@ -168,7 +207,7 @@ def test_the_seeds_in_flight_follow_the_machine(
     [
         {"model__name": "softmax", "train__learning_rate": 0.5},
         {"model__name": "cnn", "train__steps": 20},
-        {"model__name": "expert", "train__steps": 5, "train__batch_size": 500},  # four threads
+        {"model__name": "expert", "train__steps": 5, "train__batch_size": 500, "train__threads": 4},
     ],
 )
 def test_one_core_and_all_cores_give_the_same_files(project, settings):
@@ -191,7 +230,7 @@ def test_one_core_and_all_cores_give_the_same_files(project, settings):
     ],
 )
 def test_onednn_is_on_where_it_is_the_faster_path(monkeypatch, instructions, variables, setting):
-    monkeypatch.setattr(startup.platform, "machine", lambda: "x86_64")
-    monkeypatch.setattr(startup, "vector_instructions", lambda: instructions)
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(machine, "vector_instructions", lambda: instructions)
     monkeypatch.setattr(os, "environ", variables)
-    assert startup.onednn_setting() == setting
+    assert machine.onednn_setting() == setting

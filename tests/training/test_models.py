@@ -12,8 +12,7 @@ from sklearn.utils import compute_class_weight
 from pipeline import files
 from pipeline.errors import Problem
 from pipeline.training import export, model_code, network, schedule
-from pipeline.training.trainer import Trainer
-from tests.helpers.training import loops, own_model, recipe, stack, train
+from tests.helpers.training import loops, own_model, recipe, stack, train, train_again
 
 KINDS = {
     "skip connections": """
@@ -143,11 +142,11 @@ def fit(dataset, models, wanted):
     + [("regularisers and constraints", "adam"), ("subclassed, with no config", "adamw")],
 )
 def test_it_trains_as_under_fit_and_is_saved_whole(dataset, kind, optimizer):
-    models, trainer = own_model(KINDS[kind]), Trainer(dataset, own_model(KINDS[kind]))
+    models = own_model(KINDS[kind])
     settings = {"learning_rate": 0.01, "label_smoothing": 0.1} | FIT_OPTIMIZERS[optimizer][0]
     wanted = recipe("own", optimizer=optimizer, steps=5, batch_size=16, **settings)
-    (output,) = trainer.train(wanted)
-    ours = loops(trainer)[0].model.get_weights()
+    (output,) = train(dataset, models, wanted)
+    ours = loops()[0].model.get_weights()
     theirs, loss = fit(dataset, models, wanted)
     assert output.curve["train_loss"].mean() == pytest.approx(loss, rel=1e-4)
     for our_weight, their_weight in zip(ours, theirs, strict=True):
@@ -165,9 +164,8 @@ def test_it_trains_as_under_fit_and_is_saved_whole(dataset, kind, optimizer):
 def test_a_seed_gives_the_same_bits_and_files_alone_or_among_others(dataset, kind):
     models = own_model((KINDS | STATEFUL)[kind])
     settings = {"steps": 12, "batch_size": 16, "learning_rate": 0.01}
-    trainer = Trainer(dataset, models)
-    among = trainer.train(recipe("own", seeds=4, **settings))
-    (again,) = trainer.train(recipe("own", seed=3, **settings))
+    among = train(dataset, models, recipe("own", seeds=4, **settings))
+    (again,) = train_again(dataset, models, recipe("own", seed=3, **settings))
     (alone,) = train(dataset, models, recipe("own", seed=3, **settings))
     assert len({output.weights_sha256 for output in among}) == 4
     assert among[3].weights_sha256 == again.weights_sha256 == alone.weights_sha256
@@ -199,19 +197,17 @@ def test_class_weights_count_as_under_fit(dataset):
 
 def test_mixed_precision_trains_and_does_not_outlast_its_model(dataset):
     source = "keras.mixed_precision.set_global_policy('mixed_float16')\n" + stack()
-    trainer = Trainer(
-        dataset, own_model(source) | {"models/plain.py": own_model(stack())["models/own.py"]}
-    )
-    half, full = (trainer.train(recipe(name, learning_rate=0.1))[0] for name in ("own", "plain"))
+    (half,) = train(dataset, own_model(source), recipe("own", learning_rate=0.1))
+    (full,) = train_again(dataset, own_model(stack()), recipe("own", learning_rate=0.1))
     assert half.weights_sha256 != full.weights_sha256
     assert half.losses == pytest.approx(full.losses, abs=0.01)
 
 
 def test_each_value_of_an_argument_trains_its_own_model(dataset):
     source = stack("layers.Dropout(rate)").replace("classes)", "classes, rate=0.5)", 1)
-    trainer = Trainer(dataset, own_model(source))
     given = [{"rate": 0.1}, {"rate": 0.5}, {}, {"rate": 0.1}]
-    low, high, default, again = (trainer.train(recipe("own", a))[0].weights_sha256 for a in given)
+    outputs = [train_again(dataset, own_model(source), recipe("own", a))[0] for a in given]
+    low, high, default, again = (output.weights_sha256 for output in outputs)
     assert low == again != high == default
 
 
@@ -249,6 +245,16 @@ def ending_in(*head):
         ("x = 1", "has no function `build`"),
         ("def build(): pass", r"should start as: def build\(shape, classes\)"),
         ("def build(shape, classes, depth): pass", "model.depth is missing"),
+        (
+            "class Always(layers.Dropout):\n    def call(self, x):\n"
+            "        return super().call(x, training=True)\n" + stack("Always(0.5)"),
+            "Once saved, the model .* test examples differently, so no result was written",
+        ),
+        (
+            "ORDER = np.random.default_rng().permutation(12)\n"
+            + stack("layers.Lambda(lambda x: tf.gather(x, ORDER, axis=1))"),
+            r"Once saved.*give any `np.random.default_rng\(\)` a seed",
+        ),
         (returning("[layers.Dense(3)]"), "returned list. Return a keras.Model"),
         (ending_in("layers.Dense(classes)"), "does not end in a softmax. End it with Dense"),
         (ending_in("layers.Dense(classes, 'sigmoid')"), "does not end in a softmax"),

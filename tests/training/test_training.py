@@ -12,10 +12,9 @@ from scipy import special
 from pipeline.errors import Diverged, Problem
 from pipeline.params import Train
 from pipeline.training import export, resources, schedule
-from pipeline.training.trainer import Trainer
 from tests.helpers import forms
 from tests.helpers.sandbox import blobs
-from tests.helpers.training import SHIPPED, loops, recipe, train
+from tests.helpers.training import SHIPPED, loops, recipe, train, train_again
 
 
 def reference(dataset, train):
@@ -35,11 +34,6 @@ def reference(dataset, train):
     return w, dataset.images["test"] / 255 @ w + b
 
 
-@pytest.fixture(scope="module")
-def trainer(dataset):
-    return Trainer(dataset, SHIPPED)
-
-
 @pytest.mark.parametrize(
     "settings",
     [
@@ -48,8 +42,8 @@ def trainer(dataset):
         {"learning_rate": 0.02, "momentum": 0.9, "label_smoothing": 0.1},
     ],
 )
-def test_steps_follow_the_formulas(trainer, dataset, settings):
-    (output,) = trainer.train(wanted := recipe(**settings))
+def test_steps_follow_the_formulas(dataset, settings):
+    (output,) = train_again(dataset, SHIPPED, wanted := recipe(**settings))
     weights, logits = reference(dataset, wanted.train)
     np.testing.assert_allclose(output.first_kernel, weights, atol=2e-6)
     log_probabilities = special.log_softmax(logits, axis=1)
@@ -65,9 +59,9 @@ def test_the_whole_mnist_run_follows_the_formulas(mnist):
     assert np.array_equal(output.predicted["test"], logits.argmax(axis=1))
 
 
-def test_the_test_labels_change_the_test_loss_alone(trainer, dataset):
+def test_the_test_labels_change_the_test_loss_alone(dataset):
     shifted = replace(dataset, labels=dataset.labels | {"test": (dataset.labels["test"] + 1) % 4})
-    (usual,), (other,) = trainer.train(recipe()), train(shifted, SHIPPED, recipe())
+    (other,), (usual,) = train(shifted, SHIPPED, recipe()), train(dataset, SHIPPED, recipe())
     assert (usual.weights_sha256, usual.model) == (other.weights_sha256, other.model)
     assert usual.losses["test"] < other.losses["test"]
 
@@ -80,13 +74,13 @@ def test_the_test_labels_change_the_test_loss_alone(trainer, dataset):
         ("cnn", {"optimizer": "adamw", "weight_decay": 0.1, "schedule": "cosine"}),
     ],
 )
-def test_a_seed_gives_the_same_bits_alone_or_among_others(trainer, dataset, name, settings):
+def test_a_seed_gives_the_same_bits_alone_or_among_others(dataset, name, settings):
     settings = {"learning_rate": 0.001, "batch_size": 16, "steps": 12} | settings
-    among = trainer.train(recipe(name, seeds=5, **settings))
+    among = train_again(dataset, SHIPPED, recipe(name, seeds=5, **settings))
     (alone,) = train(dataset, SHIPPED, recipe(name, seed=3, **settings))
     assert len({output.weights_sha256 for output in among}) == 5
     assert (alone.weights_sha256, alone.losses) == (among[3].weights_sha256, among[3].losses)
-    assert trainer.train(recipe(name, seed=3, **settings))[0].model == alone.model
+    assert train_again(dataset, SHIPPED, recipe(name, seed=3, **settings))[0].model == alone.model
 
     kept = among[0]
     assert "data/model.keras" in kept.model
@@ -98,29 +92,33 @@ def test_a_seed_gives_the_same_bits_alone_or_among_others(trainer, dataset, name
 @pytest.mark.parametrize(
     ("optimizer", "number"), [("sgd", {"momentum": 0.5}), ("adamw", {"weight_decay": 0.5})]
 )
-def test_numbers_take_effect_without_a_new_trace(trainer, optimizer, number):
+def test_numbers_take_effect_without_a_new_trace(dataset, optimizer, number):
     changes = [
         {},
-        number,
         {"learning_rate": 0.01},
         {"batch_size": 7},
         {"label_smoothing": 0.2},
         {"steps": 5},
         {"schedule": "cosine"},
     ]
-    trainer.train(recipe(optimizer=optimizer))
-    traced = loops(trainer)
-    digests = {trainer.train(recipe(optimizer=optimizer, **c))[0].weights_sha256 for c in changes}
+    train_again(dataset, SHIPPED, recipe(optimizer=optimizer))
+    traced = loops()
+    digests = {
+        train_again(dataset, SHIPPED, recipe(optimizer=optimizer, **c))[0].weights_sha256
+        for c in changes
+    }
     assert len(digests) == len(changes)
-    assert loops(trainer) == traced  # concrete functions, which cannot trace again
+    assert loops() == traced  # they hold concrete functions, which cannot trace again
+    (retraced,) = train_again(dataset, SHIPPED, recipe(optimizer=optimizer, **number))
+    assert retraced.weights_sha256 not in digests
 
 
-def test_huge_logits_stay_finite_and_nan_is_an_error(trainer):
-    (output,) = trainer.train(recipe(learning_rate=1e4))
+def test_huge_logits_stay_finite_and_nan_is_an_error(dataset):
+    (output,) = train_again(dataset, SHIPPED, recipe(learning_rate=1e4))
     assert np.isfinite(output.curve.tolist()).all()
     assert output.curve["train_loss"].max() > 1000  # a clipped softmax could not pass 17
     with pytest.raises(Diverged, match="seed 0 became NaN.*Lower train.learning_rate"):
-        trainer.train(recipe(learning_rate=1e39))
+        train_again(dataset, SHIPPED, recipe(learning_rate=1e39))
 
 
 @given(st.integers(1, 50), st.integers(1, 70), st.lists(st.integers(1, 9), min_size=1, max_size=5))
@@ -164,7 +162,7 @@ def test_a_batch_far_past_the_data_is_refused_before_tensorflow_loads(project):
     assert "tensorflow" not in done.stderr
 
 
-def test_a_step_that_cannot_fit_in_memory_is_refused(trainer, monkeypatch):
+def test_a_step_that_cannot_fit_in_memory_is_refused(dataset, monkeypatch):
     monkeypatch.setattr(resources, "free_memory", lambda: 200_000_000)
     with pytest.raises(Problem, match="needs about 0.4 GB.*0.2 GB is free. Lower train.batch_size"):
-        trainer.train(recipe("expert", batch_size=4000))
+        train_again(dataset, SHIPPED, recipe("expert", batch_size=4000))

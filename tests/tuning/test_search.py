@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import params
-from pipeline.commands.sweep import pools
 from pipeline.errors import Problem
+from pipeline.training.pools import LocalProcesses
 from pipeline.tuning import axes
 from pipeline.tuning.axes import Range
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial
 from pipeline.verdict.predictions import Predictions
 from tests.helpers.servers import wait_until
-from tests.helpers.training import SHIPPED, recipe
+from tests.helpers.training import SHIPPED, bits, recipe, train
 
 BASE = params.Params()
 EXAMPLES = 2000
@@ -147,9 +148,6 @@ def test_a_search_resumes_and_its_winner_is_what_repro_gives(project, tmp_path):
 
 @pytest.mark.slow
 def test_several_processes_give_what_one_gives(dataset):
-    recipes = [recipe(seed=seed) for seed in range(4)]
-    weights = []
-    for processes in (1, 2):
-        with pools.local(dataset, SHIPPED, processes) as pool:
-            weights.append({n: outputs[0].weights_sha256 for n, outputs in pool.train(recipes)})
-    assert weights[0] == weights[1] and len(set(weights[0].values())) == 4
+    wanted = recipe(seeds=4)
+    with closing(LocalProcesses(2)) as pool:
+        assert bits(train(dataset, SHIPPED, wanted, pool)) == bits(train(dataset, SHIPPED, wanted))

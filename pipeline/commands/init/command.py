@@ -1,9 +1,10 @@
-"""digitlab init: start a project whose code is the installed package, or bring one up to date."""
+"""Write a new project's files, or bring an old project's up to date."""
 
 import io
 import logging
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ from pipeline.errors import Problem
 from pipeline.results import git
 
 COPIED = ("params.yaml", "datasets", "models", "recipes", ".dvc/config", ".dvc/.gitignore")
-RULE_FILES = (".gitignore", ".gitattributes", ".dvcignore")  # one rule a line
+RULE_FILES = (".gitignore", ".gitattributes", ".dvcignore")  # one rule per line
+SHIPPED_WITH_MODELS = ("models", "recipes/deep.yaml", "recipes/transfer.yaml")
+# Some stages of earlier releases listed these, and no longer should.
+REMOVED_ENTRIES = (("params", "tracking"), ("deps", project.PACKAGE_LOCK))
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +32,8 @@ def init(folder: Path) -> None:
             f"{folder} already has {' and '.join(taken)}. Choose another folder or, to bring a "
             "digitlab project up to date, add --upgrade."
         )
-    files.write(folder, _missing_files(folder) | {"dvc.yaml": _dump(installed_plan())})
+    content = _missing_files(folder, COPIED) | _with_missing_rules(folder, RULE_FILES)
+    files.write(folder, content | {"dvc.yaml": _dump(installed_plan())})
     # The name also goes into model URIs, in which these characters have a meaning.
     experiment = re.sub(r"[:@/\\]", "-", folder.resolve().name)[:200]
     use.set_values(folder, {"tracking.experiment": experiment})
@@ -39,7 +44,7 @@ def init(folder: Path) -> None:
 
 
 def upgrade(folder: Path) -> list[str]:
-    """Add what this release needs, and keep all of the user's. Returns the paths that changed."""
+    """Add what this release needs, keep all of the user's work, and return the changed paths."""
     if project.holds_source(folder):
         raise Problem(
             f"{folder} is a clone of digitlab, which runs its own pipeline/ folder. Upgrade it "
@@ -48,45 +53,63 @@ def upgrade(folder: Path) -> list[str]:
     content = (folder / "dvc.yaml").read_bytes() if project.is_project(folder) else b""
     if b"pipeline.stages.train" not in content:
         raise Problem(f"{folder} is not a digitlab project. Start one there without --upgrade.")
-    params.read_yaml(content, "dvc.yaml")  # names the line, if it is not valid
+    params.read_yaml(content, "dvc.yaml")  # this names the line, if it is not valid
 
     plan = _yaml().load(content)
     before = _dump(plan)
+    is_before_models = project.MODELS not in plan["stages"]["train"].get("deps", [])
     for name, stage in installed_plan()["stages"].items():
         _upgrade_stage(plan["stages"].setdefault(name, stage), stage)
-    changed = _missing_files(folder)
-    if _dump(plan) != before:
-        changed["dvc.yaml"] = _dump(plan)
+    changed = {"dvc.yaml": _dump(plan)} if _dump(plan) != before else {}
+
+    # If the project's release had a file that the project lacks, the user deleted it.
+    if is_before_models:
+        changed |= _missing_files(folder, SHIPPED_WITH_MODELS)
+        changed |= _with_missing_rules(folder, [".gitattributes"])
     files.write(folder, changed)
-    added_workflow = workflow.add(folder)
+    added_workflow = workflow.add(folder) if is_before_models else None
     return [*changed, str(added_workflow)] if added_workflow else list(changed)
 
 
 def installed_plan() -> Any:
-    """dvc.yaml for the installed package, which DVC cannot depend on.
+    """Return dvc.yaml for the installed package.
 
-    A first stage therefore writes a digest of it on every run, and the others depend on that.
+    DVC cannot depend on a package. So a first stage writes digests of it on every run, and the
+    other stages depend on those.
     """
     plan = _yaml().load((project.TEMPLATE / "dvc.yaml").read_bytes())
     for name in project.TRAINING_STAGES:
         stage = plan["stages"][name]
-        kept = [path for path in stage["deps"] if not path.startswith(("pipeline/", project.PINS))]
-        stage["deps"] = [*kept, project.PACKAGE_LOCK]
+        own = [path for path in stage["deps"] if not path.startswith(("pipeline/", project.PINS))]
+        stage["deps"] = [
+            *own,
+            project.PACKAGE_LOCK if name == "download" else project.TRAINING_LOCK,
+        ]
     package_stage = {
         "cmd": "python -m pipeline.stages.package",
         "always_changed": True,
-        "outs": [{project.PACKAGE_LOCK: {"cache": False}}],
+        "outs": [{project.PACKAGE_LOCK: {"cache": False}}, project.TRAINING_LOCK],
     }
     plan["stages"].insert(0, "package", package_stage)
-    for stage in plan["stages"].values():  # -P, or a pipeline.py of the user's would hide ours
-        stage["cmd"] = stage["cmd"].replace("python -m", "python -P -m")
+    for stage in plan["stages"].values():
+        stage["cmd"] = _with_safe_path(stage["cmd"])
     return plan
+
+
+def _with_safe_path(command: str) -> str:
+    """Without -P, a user's own module named `pipeline` would hide digitlab's."""
+    return re.sub(r"(?<! -P) -m pipeline\.stages", " -P -m pipeline.stages", command)
 
 
 def _upgrade_stage(stage: Any, current: Any) -> None:
     """Add the entries that the stage lacks. The user's own entries and settings stay."""
-    if "tracking" in stage.get("params", []):
-        stage["params"].remove("tracking")  # DVC would insist on that section
+    if isinstance(stage["cmd"], str):
+        stage["cmd"] = _with_safe_path(stage["cmd"])
+    else:
+        stage["cmd"][:] = map(_with_safe_path, stage["cmd"])
+    for field, entry in REMOVED_ENTRIES:
+        if entry in stage.get(field, []) and entry not in current.get(field, []):
+            stage[field].remove(entry)
     for field in ("deps", "params", "outs", "metrics"):
         for entry in current.get(field, []):
             entries = stage.setdefault(field, [])
@@ -99,20 +122,20 @@ def _path_of(entry: Any) -> str:
     return entry if isinstance(entry, str) else next(iter(entry))
 
 
-def _missing_files(folder: Path) -> dict[str, bytes]:
-    """The template's files that the folder lacks, and rule files with the rules that they lack."""
+def _missing_files(folder: Path, paths: Sequence[str]) -> dict[str, bytes]:
+    """Return the template's files at these paths that the folder lacks."""
     missing = {}
-    for name, content in files.read(project.TEMPLATE, *COPIED).items():
+    for name, content in files.read(project.TEMPLATE, *paths).items():
         if not (folder / name).exists():
             missing[name] = content
-        elif name != "params.yaml" and (folder / name).read_bytes() != content:
+        elif (folder / name).read_bytes() != content:
             log.info(f"Kept your {name}. This release's is {project.TEMPLATE / name}.")
-    return missing | _with_missing_rules(folder)
+    return missing
 
 
-def _with_missing_rules(folder: Path) -> dict[str, bytes]:
+def _with_missing_rules(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
     extended = {}
-    for name, template in files.read(project.TEMPLATE, *RULE_FILES).items():
+    for name, template in files.read(project.TEMPLATE, *names).items():
         lines = (folder / name).read_bytes().splitlines() if (folder / name).exists() else []
         added = [line for line in template.splitlines() if line not in lines]
         if added and lines:

@@ -20,7 +20,7 @@ def serve(root: Path, name: str, port: int | None, on_ready: Callable[[list[str]
     folder = stored_models.to_predict_with(root, reference)
     listener = loopback.listen(port, USUAL_PORT)
 
-    startup.load_tensorflow(1)
+    startup.load_tensorflow()
     from pipeline.training import export
 
     result = reference.result

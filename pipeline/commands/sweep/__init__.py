@@ -1,1 +1,1 @@
-"""digitlab sweep: train a grid of settings, here or on a Ray cluster, and rank it."""
+"""digitlab sweep: train many settings, here or on a Ray cluster, and rank them."""

@@ -1,20 +1,23 @@
-"""The sweep from start to end: check its settings, train them, rank them, and apply the winner."""
+"""Run a sweep: check its settings, train them, rank them, and apply the winner."""
 
 import logging
+import shutil
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline import params, progress, project
+from pipeline import parallel, params, progress, project
 from pipeline.commands import use
-from pipeline.commands.sweep import cluster, pools
 from pipeline.data import sources
+from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.params import Params, Recipe
 from pipeline.refs import references
+from pipeline.results.runner import Runner
 from pipeline.tracking import links, local
-from pipeline.training import model_code, resources
-from pipeline.training.provenance import Provenance
+from pipeline.training import cluster, resources
+from pipeline.training.pools import LocalProcesses, Pool
 from pipeline.tuning import axes, grid, ranking
 from pipeline.tuning.axes import Axes, Range
 from pipeline.tuning.trials import Setting, Trial
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from pipeline.tracking.store import Store
 
 DEFAULT_BUDGET = 60
+MAX_PROCESSES = 4  # a search trains this many trials at once
+BYTES_PER_PROCESS = 6 * 10**9  # for TensorFlow, and the largest data set
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +39,7 @@ class Sweep:
     keys: list[str]
     metric: Metric
     ranked: list[Trial]  # a grid's trials, or a search's winner on fresh seeds
-    searched: list[Setting]  # none for a grid
+    searched: list[Setting]  # empty for a grid
     link: str  # how to see the ranking in MLflow
 
     def apply_winner(self, root: Path) -> use.Changes:
@@ -44,7 +49,7 @@ class Sweep:
 
 
 def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str | None) -> Sweep:
-    """A range or a budget makes it a search. Otherwise it is a grid."""
+    """Run a search if there is a range or a budget, and otherwise a grid."""
     project.require_own_code(root, "sweep")
     settings = params.load(root)
     swept = axes.parse(settings, arguments)
@@ -56,23 +61,19 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
         search.check(swept, budget)
     recipes = grid.expand(settings, swept)
 
-    models = model_code.read(root)
     dataset = sources.load_or_prepare(settings.data, root)
-    for recipe in recipes:
-        model_code.check_name(recipe.model, models)
-        resources.check_batch_size(recipe.train.batch_size, len(dataset.labels["train"]))
-    base = Provenance.of(root, settings, dataset, models)
-    base = base.with_fields(code=base.code | project.code_digests("evaluate"))
-    if ray_address:
-        opened_pool = cluster.connect(ray_address, dataset, models)
-    else:
-        opened_pool = pools.local(dataset, models, pools.count_processes(settings, budget))
-
-    # The pool comes first, so that it loads TensorFlow while this process loads MLflow.
-    with opened_pool as pool, references.open_store(root) as store:
+    with ExitStack() as stack:
+        pool = stack.enter_context(closing(_open_pool(settings, dataset, budget, ray_address)))
+        runner = Runner(root, dataset, pool)
+        for recipe in recipes:
+            runner.check(recipe)
+        pool.preload(recipes[0].train)  # TensorFlow loads there while MLflow loads here
+        store = stack.enter_context(references.open_store(root))
         from pipeline.commands.sweep.trials import Trials
 
-        trials = Trials(root, store, pool, dataset, base, recipes, budget)
+        trials = Trials(root, store, runner, recipes, budget)
+        if budget is None and (advice := runner.advise_on_threads(recipes[0])):
+            log.info(advice)
         searched: list[Setting] = []
         if budget is None:
             ranked = _run_grid(trials, recipes, settings.review.metric)
@@ -81,6 +82,18 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
             ranked = [confirmed]
         link = _publish(store, trials.name, ranking.by_run(ranked, searched))
     return Sweep(list(swept), settings.review.metric, ranked, searched, link)
+
+
+def _open_pool(settings: Recipe, dataset: Dataset, budget: int | None, address: str | None) -> Pool:
+    if address := address or cluster.address_from_environment():
+        return cluster.Cluster(address, dataset)
+    # A grid's seeds fill the cores from one process, but a search trains one seed per trial.
+    may_use_gpu = settings.train.device != "cpu" and shutil.which("nvidia-smi")
+    if budget is None or may_use_gpu:
+        return LocalProcesses()
+    for_cores = parallel.cores() // (1 + settings.train.threads)
+    for_memory = resources.free_memory() // BYTES_PER_PROCESS
+    return LocalProcesses(max(1, min(for_cores, for_memory, MAX_PROCESSES)))
 
 
 def _publish(store: "Store", name: str, ranks: dict[str, str]) -> str:
@@ -109,7 +122,7 @@ def _run_grid(trials: "Trials", recipes: list[Recipe], metric: Metric) -> list[T
 def _run_search(
     trials: "Trials", settings: Params, swept: Axes, budget: int
 ) -> tuple[list[Setting], Trial]:
-    """It resumes by running again from the start, with MLflow's answers while they last."""
+    """A search resumes by starting again, and takes the trials that it finished from MLflow."""
     from pipeline.tuning.search import Search
 
     log.info(f"{trials.name}: a search with a budget of {budget:,} seeds")

@@ -1,88 +1,87 @@
-"""Train the trials that MLflow does not have yet, and log each as it ends."""
+"""Train the trials that MLflow does not have yet, and log each one as it ends."""
 
 import gc
 import logging
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cached_property
 from pathlib import Path
 
 from pipeline import files
-from pipeline.commands.sweep.pools import Outcome, Pool
-from pipeline.data.dataset import Dataset
 from pipeline.errors import Damaged, Diverged
 from pipeline.params import Recipe
 from pipeline.report import figures
-from pipeline.results import scoring
-from pipeline.results.result import run_name, trial_key
+from pipeline.results.result import run_name
+from pipeline.results.runner import Runner, Trained
 from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
-from pipeline.training.output import total_seconds
-from pipeline.training.provenance import Provenance
 from pipeline.tuning.trials import Trial
+
+MAX_TRIALS_AT_ONCE = 256
 
 log = logging.getLogger(__name__)
 
 
 class Trials:
-    """Those of one sweep."""
+    """The trials of one sweep."""
 
     def __init__(
-        self,
-        root: Path,
-        store: Store,
-        pool: Pool,
-        dataset: Dataset,
-        base: Provenance,
-        grid: list[Recipe],
-        budget: int | None,
+        self, root: Path, store: Store, runner: Runner, grid: list[Recipe], budget: int | None
     ) -> None:
-        """`base` is each trial's provenance, but for its params. A search's grid is its corners."""
+        """A search's grid is the corners of its ranges. Each model is built, to find faults now."""
         self._root = root
         self._store = store
-        self._pool = pool
-        self._dataset = dataset
-        self._base = base
-        self._unchecked = grid
-        self._environments = cache(pool.environments)
-        keys = [trial_key(base.with_fields(params=recipe.flat())) for recipe in grid]
+        self._runner = runner
+        keys = [runner.provenance(recipe).trial_key(on_any_hardware=True) for recipe in grid]
         self.name = "sweep-" + files.combine(dict.fromkeys(keys, str(budget or "")))[:6]
 
     def find_logged(self, recipes: list[Recipe]) -> dict[int, Trial]:
-        """By position."""
+        """Return the trials that MLflow already has, by their position among the recipes."""
         trials = {position: self._find(recipe) for position, recipe in enumerate(recipes)}
         return {position: trial for position, trial in trials.items() if trial}
 
     def train_rest(
         self, recipes: list[Recipe], done: dict[int, Trial], on_trained: Callable[[Recipe], None]
     ) -> list[Trial]:
-        """One trial for each recipe, in their order."""
+        """Return one trial for each recipe, in their order."""
         trials = dict(done)
-        waiting = [position for position in range(len(recipes)) if position not in trials]
-        if waiting and self._unchecked:
-            self._pool.check(self._unchecked)
-            self._unchecked = []
-        for index, outcome in self._pool.train([recipes[position] for position in waiting]):
-            position = waiting[index]
-            trials[position] = self._log(self._provenances(recipes[position])[0], outcome)
+        waiting = {n: recipe for n, recipe in enumerate(recipes) if n not in done}
+        for position, training in self._train(waiting):
+            try:
+                trials[position] = self._log(training.result())
+            except Diverged as divergence:
+                trials[position] = self._log_failure(recipes[position], str(divergence))
             on_trained(recipes[position])
             gc.collect(1)  # each query leaves cycles behind, and our processes seldom collect
         return [trials[position] for position in sorted(trials)]
+
+    def _train(self, waiting: dict[int, Recipe]) -> Iterator[tuple[int, Future[Trained]]]:
+        """Yield each training as it ends. The next starts first, so that the pool stays busy."""
+        threads = ThreadPoolExecutor(MAX_TRIALS_AT_ONCE)
+        running: dict[Future[Trained], int] = {}
+
+        def fill_slots() -> None:
+            while waiting and len(running) < self._runner.pool.count_slots():
+                position = next(iter(waiting))
+                training = threads.submit(self._runner.train_and_score, waiting.pop(position))
+                running[training] = position
+
+        fill_slots()
+        while running:
+            finished = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
+            position = running.pop(finished)
+            fill_slots()
+            yield position, finished
+        threads.shutdown()
 
     @cached_property
     def _run_tags(self) -> dict[str, str]:
         return {tags.SWEEP: self.name} | tags.of_workspace(self._root, None)
 
-    def _provenances(self, recipe: Recipe) -> list[Provenance]:
-        """One for each machine. Another device or processor gives other bits."""
-        return [
-            self._base.with_fields(params=recipe.flat(), environment=environment)
-            for environment in self._environments(recipe.train.device)
-        ]
-
     def _find(self, recipe: Recipe) -> Trial | None:
-        """A run from any of this sweep's machines will do."""
-        keys = sorted({trial_key(provenance) for provenance in self._provenances(recipe)})
-        for logged in (run for key in keys for run in lookup.runs_of_trial(self._store, key)):
+        # A cluster's nodes may differ, so there a run from any hardware will do.
+        key = self._runner.provenance(recipe).trial_key(self._runner.pool.is_remote)
+        for logged in lookup.runs_of_trial(self._store, key):
             if tags.FAILURE in logged.data.tags:
                 validation = None
             elif lookup.is_finished(logged):
@@ -96,17 +95,19 @@ class Trials:
             return Trial(logged.info.run_id, logged.info.run_name, recipe.flat(), validation)
         return None
 
-    def _log(self, provenance: Provenance, outcome: Outcome) -> Trial:
-        if isinstance(outcome, Diverged):
-            key = trial_key(provenance)
-            run_tags = self._run_tags | {tags.TRIAL: key}
-            name = run_name(provenance.params, key)
-            log.info(f"{name} failed. {outcome}")
-            run_id = runs.log_failure(self._store, name, provenance.params, str(outcome), run_tags)
-            return Trial(run_id, name, provenance.params, validation=None)
+    def _log(self, trained: Trained) -> Trial:
+        result = figures.add_to(trained.result, trained.outputs[0], self._runner.dataset)
+        run_id = runs.log(
+            self._store, result, lambda: trained.model, self._run_tags, trained.seconds
+        )
+        return Trial(
+            run_id, result.name, result.provenance.params, result.predictions("validation")
+        )
 
-        kept, dataset = outcome[0], self._dataset
-        result = figures.add_to(scoring.score(provenance, outcome, dataset), kept, dataset)
-        seconds = total_seconds(outcome)
-        run_id = runs.log(self._store, result, lambda: kept.model, self._run_tags, seconds)
-        return Trial(run_id, result.name, provenance.params, result.predictions("validation"))
+    def _log_failure(self, recipe: Recipe, cause: str) -> Trial:
+        key, params = self._runner.provenance(recipe).trial_key(), recipe.flat()
+        name = run_name(params, key)
+        log.info(f"{name} failed. {cause}")
+        run_tags = self._run_tags | {tags.TRIAL: key}
+        run_id = runs.log_failure(self._store, name, params, cause, run_tags)
+        return Trial(run_id, name, params, validation=None)

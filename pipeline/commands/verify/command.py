@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pipeline import params, project
 from pipeline.commands.verify import consistency, lock, retrain
-from pipeline.data.dataset import SCORED, Dataset
+from pipeline.data.dataset import SCORED
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
 from pipeline.refs import references, stored_models
 from pipeline.refs.references import Reference
+from pipeline.results import earlier
 from pipeline.results.result import CURVES, RECORD, Result
 from pipeline.results.snapshot import Snapshot
 
@@ -54,9 +55,11 @@ def verify(root: Path, name: str) -> Finding:
     if faults:
         return _not_reproduced(name, faults + notes)
     if is_identical and (pictures := _different_pictures(recorded, retrained)):
-        notes.append(f"These are now drawn otherwise, and were not checked: {', '.join(pictures)}.")
+        notes.append(
+            f"These are now drawn differently, and were not checked: {', '.join(pictures)}."
+        )
     if model is None and recorded.model_sha256 != retrained.model_sha256:
-        notes.append("The stored model is not at hand, so it was not checked. Try `dvc pull`.")
+        notes.append("The stored model is not available, so it was not checked. Try `dvc pull`.")
     if reasons := references.stale_reasons(reference):
         notes.append(f"The result is real, but stale: {'; '.join(reasons)}.")
     how = "with identical bits" if is_identical else "within tolerance"
@@ -77,8 +80,9 @@ def _faults(
 
     faults = list(consistency.label_faults(recorded, retrained))
     if isinstance(reference.place, Snapshot):
-        # Format 1 does not record MLflow's version, which the model's folder holds.
-        is_twin = recorded.format > 1 and recorded.files[RECORD] == retrained.files[RECORD]
+        # The model's folder states MLflow's version, so it repeats only if that was recorded.
+        is_same_record = recorded.files[RECORD] == retrained.files[RECORD]
+        is_twin = is_same_record and "mlflow" in recorded.provenance.environment
         faults += lock.faults(reference.place, recorded, copy if is_twin else None)
     if faults:
         return faults
@@ -88,8 +92,7 @@ def _faults(
     if recorded.model_sha256 == retrained.model_sha256:
         return faults
     if model:
-        dataset = Dataset.load(copy.root / project.DATASET)
-        faults += consistency.model_faults(model, recorded, dataset)
+        faults += consistency.model_faults(model, recorded, copy.root / project.DATASET)
     elif (recorded.weights, recorded.provenance) == (retrained.weights, retrained.provenance):
         faults.append("The recorded model is not the one that these weights are saved as.")
     return faults
@@ -114,7 +117,7 @@ def _have_same_data(recorded: Result, retrained: Result, name: str) -> bool:
         return old == new
     if (old.digest, old.classes) != (new.digest, new.classes):
         raise Problem(
-            f"{name} is from an earlier release, which read its data otherwise than this one does. "
+            f"{name} is from an earlier release, which read its data differently from this one. "
             "Install that release to verify it, or train it again with `dvc repro`."
         )
     return True
@@ -125,14 +128,16 @@ def _not_reproduced(name: str, faults: list[str]) -> Finding:
 
 
 def _bits_differ(recorded: Result, retrained: Result) -> bool:
-    """The other files follow from these, or from the chart code, which no result depends on."""
+    """Compare the parts from which all the other files, except the charts, are computed."""
 
     def parts(result: Result) -> list[object]:
         predicted = [result.predictions(split).predicted.tobytes() for split in SCORED]
         return [result.weights, result.losses, predicted, result.files[CURVES]]
 
-    same_start = recorded.format == 1 or recorded.first_losses == retrained.first_losses
-    return parts(recorded) != parts(retrained) or not same_start
+    has_other_start = recorded.first_losses != retrained.first_losses
+    if has_other_start and earlier.records_first_losses(recorded.format):
+        return True
+    return parts(recorded) != parts(retrained)
 
 
 def _different_pictures(recorded: Result, retrained: Result) -> list[str]:

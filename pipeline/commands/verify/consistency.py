@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from pipeline.data.dataset import SCORED, Dataset
+from pipeline.data.dataset import SCORED
 from pipeline.files import Files
 from pipeline.results import scoring
 from pipeline.results.result import CLASSES, CURVES, EXAMPLES, METRICS, Result, predictions_file
@@ -32,7 +33,7 @@ def figure_faults(result: Result) -> Iterator[str]:
 
 
 def _curve_faults(result: Result) -> Iterator[str]:
-    """The finished model is that of a curve's last point or, with patience, of its best."""
+    """A seed's model comes from the last point of its curve or, with patience, from the best."""
     has_patience = result.provenance.params.get("train.patience")
     correct = result.predictions("validation").correct[:, : result.curve_examples]
     one_example = 1 / correct.shape[1]
@@ -55,13 +56,13 @@ def label_faults(result: Result, retrained: Result) -> Iterator[str]:
         yield f"{EXAMPLES} does not list the data's examples."
 
 
-def model_faults(model: Files, result: Result, dataset: Dataset) -> Iterator[str]:
+def model_faults(model: Files, result: Result, dataset_folder: Path) -> Iterator[str]:
     """Check that the stored model gives the recorded predictions."""
-    startup.load_tensorflow(1)
+    startup.load_tensorflow()
     from pipeline.training import export
 
     for split in SCORED:
-        probabilities = export.classify(model, dataset.images[split])
+        probabilities = export.classify(model, np.load(dataset_folder / f"{split}_images.npy"))
         recorded = result.predictions(split).predicted[0]
         gaps = probabilities.max(axis=1) - probabilities[np.arange(len(recorded)), recorded]
         disagreements = np.count_nonzero(gaps)

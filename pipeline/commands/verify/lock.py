@@ -24,6 +24,7 @@ def faults(snapshot: Snapshot, result: Result, retrained: Snapshot | None) -> It
             yield f"dvc.lock has {key} {value}, but the result was made with {used}."
 
     expected = _read(retrained)[0] if retrained else {}
+    expected.pop(project.PREPARED_BY, None)  # other readers can give the same data set
     for name, content in result.files.items():
         md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
         expected[f"{project.RESULTS}/{name}"] = md5
@@ -33,7 +34,7 @@ def faults(snapshot: Snapshot, result: Result, retrained: Snapshot | None) -> It
 
 
 def _read(snapshot: Snapshot) -> tuple[dict[str, str], dict[str, Any]]:
-    """The hash of each output of the training stages, and their parameters."""
+    """Return the hash of each output of the training stages, and their parameters."""
     stages = snapshot.read_yaml("dvc.lock")["stages"]
     hashes: dict[str, str] = {}
     settings: dict[str, Any] = {}

@@ -13,7 +13,7 @@ from pipeline.commands.init import command as init
 from pipeline.errors import Problem
 from pipeline.files import Files
 from pipeline.refs.references import Reference
-from pipeline.results import git, staleness
+from pipeline.results import earlier, git, staleness
 from pipeline.results.result import Result
 from pipeline.results.snapshot import Snapshot
 from pipeline.tracking import tags
@@ -23,7 +23,7 @@ DVC_CONFIG = b"[core]\nno_scm = true\ncheck_update = false\n"
 
 
 def set_up(root: Path, reference: Reference, scratch: Path) -> Snapshot:
-    """A scratch project with the result's code and data."""
+    """Return a scratch project with the result's code and data."""
     levels_up = Path(reference.result.provenance.params["data.source"]).parts.count("..")
     folder = scratch.joinpath(*["project"] * (1 + levels_up))  # leaves room for ../data
     files.write(folder, {**_find_code(root, reference), ".dvc/config": DVC_CONFIG})
@@ -33,37 +33,41 @@ def set_up(root: Path, reference: Reference, scratch: Path) -> Snapshot:
 
 def train(root: Path, copy: Snapshot, settings: dict[str, Any], name: str) -> Result:
     """Run the scratch project's training stages with these parameters."""
+    if settings.get("train.device") == "gpu":  # a CPU can check a GPU's result, within tolerance
+        settings = settings | {"train.device": "auto"}
     files.write(copy.root, {"params.yaml": files.to_json(params.nest(settings))})  # JSON is YAML
     environment = {key: value for key, value in os.environ.items() if not key.startswith("DVC_")}
     environment |= {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
-        "DVC_ROOT": str(root),  # where a relative mirror or cache starts from
+        "DVC_ROOT": str(root),  # a relative mirror or cache starts from here
         "DVC_SITE_CACHE_DIR": str(copy.root / ".dvc" / "site"),
         "DVC_NO_ANALYTICS": "1",
         "DIGITLAB_CACHE_GB": "0",
+        "DIGITLAB_RAY": "",  # a cluster's nodes would use their caches
     }
     command = [sys.executable, "-m", "dvc", "repro", "--no-run-cache", "evaluate"]
     if subprocess.run(
         command, cwd=copy.root, env=environment, stdout=subprocess.DEVNULL
     ).returncode:
-        raise Problem(f"{name} could not be trained again. Mend the cause shown above.")
+        raise Problem(f"{name} could not be trained again. Fix the cause shown above.")
     return copy.read_result("the new training")
 
 
 def _find_code(root: Path, reference: Reference) -> Files:
-    """All the files that the training needs, but for params.yaml and the data."""
+    """Return all the files that the training needs, except params.yaml and the data."""
     for snapshot in _likely_snapshots(root, reference):
         provenance = reference.result.provenance
         if staleness.holds(snapshot, reference.result):
-            # The same result can come from other code, such as the same with a new comment.
+            # The same result can come from other code, such as code with a new comment.
             provenance = snapshot.read_result(reference.name).provenance
         models = _find_models(snapshot, staleness.recorded_code(provenance, project.MODELS))
         if models is None:
             continue
         source = snapshot.read("pipeline", "dvc.yaml")
-        if "pipeline/stages/train.py" not in source:
+        if not project.is_clone(source.get("dvc.yaml", b"")):
             if project.holds_source(root):
                 continue
+            models = {**earlier.built_in_models(reference.result.format), **models}
             return _with_installed_package(models) | snapshot.read(project.PINS)
         if not staleness.changed_package_code(snapshot, provenance):
             plan = _training_plan(snapshot.read_yaml("dvc.yaml"))
@@ -77,7 +81,7 @@ def _find_code(root: Path, reference: Reference) -> Files:
 
 
 def _find_models(snapshot: Snapshot, recorded: dict[str, str]) -> dict[str, bytes] | None:
-    """The recorded files of models/, if the snapshot has them all.
+    """Return the recorded files of models/, if the snapshot has them all.
 
     Git may lack large weights, or hold only a pointer to them. Those come from the workspace.
     """
@@ -95,14 +99,12 @@ def _find_models(snapshot: Snapshot, recorded: dict[str, str]) -> dict[str, byte
 
 def _with_installed_package(models: dict[str, bytes]) -> dict[str, bytes]:
     """The installed release stands in for the one that made the result, if that was another."""
-    if not models:  # in format 1, the networks were part of the package
-        models = files.read(project.TEMPLATE, project.MODELS)
     plan = _training_plan(init.installed_plan())
     return models | files.read(project.TEMPLATE, ".dvcignore") | {"dvc.yaml": plan}
 
 
 def _training_plan(plan: Any) -> bytes:
-    """dvc.yaml without the log stage and the user's own stages."""
+    """Return dvc.yaml without the log stage and the user's own stages."""
     wanted = ("package", *project.TRAINING_STAGES)
     stages = {name: stage for name, stage in plan["stages"].items() if name in wanted}
     return files.to_json({"stages": stages})
@@ -122,13 +124,13 @@ def _place_data(root: Path, reference: Reference, folder: Path) -> None:
             files.write(folder, snapshot.read(source))
             return
     raise Problem(
-        f"The data of {reference.name} is not at hand: {source} is missing or has changed. "
+        f"The data of {reference.name} is not available: {source} is missing or has changed. "
         "Restore it, with `dvc pull` if DVC tracks it."
     )
 
 
 def _likely_snapshots(root: Path, reference: Reference) -> Iterator[Snapshot]:
-    """Where the result's code and data might be, the likeliest first."""
+    """Yield the places where the result's code and data might be, the likeliest first."""
     if isinstance(reference.place, Snapshot):
         yield reference.place
     else:

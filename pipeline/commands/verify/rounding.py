@@ -13,6 +13,7 @@ from scipy.special import bdtrc, stdtrit
 from pipeline.data.dataset import SCORED
 from pipeline.files import Array
 from pipeline.report.phrases import score_name
+from pipeline.results import earlier
 from pipeline.results.result import Result
 from pipeline.verdict import gate, interval
 from pipeline.verdict.predictions import METRICS, Metric, Predictions
@@ -32,7 +33,7 @@ MIN_NUDGED_SEEDS = 5
 STABLE_CHANGED_PREDICTIONS = 0.001
 STABLE_LOSS_GAP = 0.002  # as a share of the loss
 
-# For the other recipes.
+# These limits apply to the recipes that are not stable.
 ALPHA = 0.005  # for all the seeds of one score together
 MAX_FIXED_SHARE = 0.85  # of the examples that rounding fixes or breaks
 ONE_SIDED_ALPHA = 1e-4
@@ -47,7 +48,7 @@ def nudged_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def faults(recorded: Result, retrained: Result, train_nudged: Callable[[], Result]) -> list[str]:
-    """What rounding cannot explain. `train_nudged` is called only if it is needed."""
+    """Return what rounding cannot explain. `train_nudged` is called only if it is needed."""
     reasons = list(_first_loss_faults(recorded, retrained))
     if reasons:
         return reasons
@@ -71,7 +72,7 @@ def faults(recorded: Result, retrained: Result, train_nudged: Callable[[], Resul
 
 
 def _first_loss_faults(recorded: Result, retrained: Result) -> Iterator[str]:
-    if recorded.format == 1:  # it did not record them
+    if not earlier.records_first_losses(recorded.format):
         return
     for seed, losses in retrained.first_losses.items():
         claimed = recorded.first_losses.get(seed, [])
@@ -111,7 +112,7 @@ def _is_stable(retrained: Result, nudged: Result, split: str) -> bool:
 
 
 def _stable_faults(split: str, old: Predictions, new: Predictions) -> Iterator[str]:
-    """What the nudge cannot move, rounding cannot move either."""
+    """If the nudge could not change the predictions, then rounding cannot either."""
     allowed = max(CLOSE_SEED_GAP, 2 / len(new.labels))
     for seed, changed in zip(old.seeds, _changed_shares(old, new), strict=True):
         if changed > allowed:
@@ -142,7 +143,7 @@ def _one_sided_faults(
 def _score_faults(
     name: str, metric: Metric, old: Predictions, new: Predictions, nudged: Predictions
 ) -> Iterator[str]:
-    """At worst, rounding makes a seed into another seed. So it must lie where those lie."""
+    """At worst, rounding is like a change of seed. So each score must lie among other seeds'."""
     recorded, retrained = old.scores(metric), new.scores(metric)
     pool = np.concatenate([retrained, nudged.scores(metric)])
     # A few runs can agree by chance, so never take less than their disagreements imply.
@@ -178,12 +179,12 @@ def _loss_faults(split: str, recorded: Result, retrained: Result, nudged: Result
 
 
 def _range_of(pool: Array, std: float, seeds: int, tries: int) -> tuple[float, float]:
-    """Where the mean of this many more seeds could lie, in each of this many tries."""
+    """Return the range in which the mean of this many new seeds could lie, in all the tries."""
     quantile = stdtrit(len(pool) - 1, 1 - ALPHA / tries)
     reach = quantile * std * (1 / seeds + 1 / len(pool)) ** 0.5
     return pool.mean() - BAD_LUCK_FACTOR * reach, pool.mean() + reach
 
 
 def _changed_shares(one: Predictions, other: Predictions) -> Array:
-    """For each seed."""
+    """Return the share of each seed's predictions that differ."""
     return np.asarray((one.predicted != other.predicted).mean(axis=1))

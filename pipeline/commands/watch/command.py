@@ -1,4 +1,4 @@
-"""digitlab watch: after each save, train, log, and judge against a base, all in one process."""
+"""Run one round of training, logging and judging for each save."""
 
 import logging
 import time
@@ -7,28 +7,21 @@ from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline import params, project
 from pipeline.commands.watch.saves import Saves
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, UnusableResult
-from pipeline.files import Files
-from pipeline.params import Params
 from pipeline.refs import references
 from pipeline.refs.references import Reference
 from pipeline.report import figures
-from pipeline.results import comparison, git, scoring
+from pipeline.results import comparison, git
 from pipeline.results.comparison import Comparison
 from pipeline.results.result import Result
-from pipeline.tracking import tags
-from pipeline.training import model_code, resources, startup
-from pipeline.training.output import TrainOutput, total_seconds
-from pipeline.training.provenance import Provenance
-
-if TYPE_CHECKING:
-    from pipeline.training.trainer import Trainer
+from pipeline.results.runner import Runner, Trained
+from pipeline.tracking import runs, tags
+from pipeline.training.pools import LocalProcesses, Pool
 
 log = logging.getLogger(__name__)
 
@@ -42,17 +35,17 @@ class Round:
 
 
 def watch(root: Path, base_name: str) -> Iterator[Round]:
-    """One Round for the project as it is, and then one after each save. It never ends."""
+    """Yield a Round for the project as it is, and then one after each save, without end."""
     project.require_own_code(root, "watch")
-    with suppress(UnusableResult):  # a commit can mend that, but not a name that means nothing
+    with suppress(UnusableResult):  # a later commit can fix that, but not a name that means nothing
         references.resolve(root, base_name)
-    with closing(Saves(root)) as saves, closing(Watcher(root, base_name, saves)) as watcher:
+    with closing(Saves(root)) as saves, closing(LocalProcesses(cancelled=saves.saved)) as pool:
         log.info("Watching params.yaml, models/ and the data. Ctrl-C stops.")
-        startup.load_tensorflow(1)
+        watcher = Watcher(root, base_name, pool)
         while True:
             saves.settle()
             try:
-                yield from watcher.run_round()
+                yield from watcher.run_round(saves.data_state)
             except CancelledError:
                 log.info("Saved again, so that training was cancelled.")
             except (Problem, OSError) as problem:
@@ -60,82 +53,61 @@ def watch(root: Path, base_name: str) -> Iterator[Round]:
             saves.saved.wait()
 
 
-@dataclass
-class Loaded:
-    """What a Trainer was made for."""
-
-    data: tuple[params.Data, object]  # the settings, and the state of the source's files
-    dataset: Dataset
-    models: Files
-    trainer: "Trainer"
-
-
 class Watcher:
-    def __init__(self, root: Path, base_name: str, saves: Saves) -> None:
+    def __init__(self, root: Path, base_name: str, pool: Pool) -> None:
         self._root = root
         self._base_name = base_name
-        self._saves = saves
+        self._pool = pool
         self._code = project.code_digests(*project.TRAINING_STAGES)
-        self._loaded: Loaded | None = None
-        self._base: tuple[str, Reference] | None = None  # with its commit
+        self._has_advised = False
+        # Each of these comes with a key that says what it was made from.
+        self._dataset: tuple[object, Dataset] | None = None
+        self._base: tuple[str, Reference] | None = None
 
-    def close(self) -> None:
-        if self._loaded:
-            self._loaded.trainer.close()
-
-    def run_round(self) -> Iterator[Round]:
+    def run_round(self, data_state: object) -> Iterator[Round]:
+        """`data_state` stays equal for as long as the source's files do not change."""
         started = time.monotonic()
         if project.code_digests(*project.TRAINING_STAGES) != self._code:
             raise Problem("digitlab's own training code has changed. Start `digitlab watch` again.")
         settings = params.load(self._root)
-        loaded = self._load(settings)
-        provenance = Provenance.of(self._root, settings, loaded.dataset, loaded.models)
-        outputs = loaded.trainer.train(settings)
-        result = scoring.score(provenance, outputs, loaded.dataset)
+        runner = Runner(self._root, self._load_dataset(settings.data, data_state), self._pool)
+        if not self._has_advised and (advice := runner.advise_on_threads(settings)):
+            log.info(advice)
+            self._has_advised = True
+        trained = runner.train_and_score(settings)
 
-        # A failure of either leaves the other worth having.
+        # If logging fails, the verdict is still worth having, and the other way round.
         faults, compared = [], None
         try:
-            self._log(result, outputs, loaded.dataset)
+            self._log(trained, runner.dataset)
         except (Problem, OSError) as problem:
             faults.append(str(problem))
         try:
-            names, base = (self._base_name, references.WORKSPACE), self._resolve_base()
-            compared = comparison.of_results(names, (base.result, result), settings.review.metric)
+            names = self._base_name, references.WORKSPACE
+            results = self._resolve_base().result, trained.result
+            compared = comparison.of_results(names, results, settings.review.metric)
         except Problem as problem:
             faults.append(str(problem))
-        yield Round(result, compared, faults, time.monotonic() - started)
-        loaded.trainer.warm_up(settings)
+        yield Round(trained.result, compared, faults, time.monotonic() - started)
 
-    def _load(self, settings: Params) -> Loaded:
-        from pipeline.training.trainer import Trainer
+        if all(output.is_from_cache for output in trained.outputs):
+            with suppress(CancelledError):  # the user was not waiting for this
+                runner.trace_ahead(settings)
 
-        models = model_code.read(self._root)
-        model_code.check_name(settings.model, models)
-        data = settings.data, self._saves.data_state
-        old = self._loaded
-        if old and old.data == data:
-            dataset = old.dataset
-        else:
-            dataset = sources.load_or_prepare(settings.data, self._root)
-        resources.check_batch_size(settings.train.batch_size, len(dataset.labels["train"]))
-        if old is None or old.dataset is not dataset or old.models != models:
-            self.close()
-            old = Loaded(data, dataset, models, Trainer(dataset, models, self._saves.saved))
-        self._loaded = old
-        return old
+    def _load_dataset(self, settings: params.Data, data_state: object) -> Dataset:
+        key = settings, data_state
+        if self._dataset is None or self._dataset[0] != key:
+            self._dataset = key, sources.load_or_prepare(settings, self._root)
+        return self._dataset[1]
 
-    def _log(self, result: Result, outputs: list[TrainOutput], dataset: Dataset) -> None:
-        from pipeline.tracking import runs
-
-        kept = outputs[0]
-        result = figures.add_to(result, kept, dataset)
+    def _log(self, trained: Trained, dataset: Dataset) -> None:
+        result = figures.add_to(trained.result, trained.outputs[0], dataset)
         with references.open_store(self._root) as store:
             run_tags = tags.of_workspace(self._root, result)
-            runs.log(store, result, lambda: kept.model, run_tags, total_seconds(outputs))
+            runs.log(store, result, lambda: trained.model, run_tags, trained.seconds)
 
     def _resolve_base(self) -> Reference:
-        """Anew whenever it has moved, as HEAD does with each commit."""
+        """Look the base up again whenever it has moved, as HEAD does with each commit."""
         commit = git.commit_of(self._root, self._base_name)
         if self._base and self._base[0] == commit:
             return self._base[1]

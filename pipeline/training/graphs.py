@@ -1,0 +1,78 @@
+"""Trace a function, and check that its graph can be saved, or can repeat its bits on a GPU."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from pipeline import files
+from pipeline.errors import Problem
+from pipeline.training.device import CPU_REMEDY
+
+PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+# The GPU kernels of these ops refuse to run under op determinism. Each op comes with its remedy.
+REFUSED_ON_GPU = {
+    "AdjustContrast": "Use keras.layers.RandomContrast",
+    "AdjustContrastv2": "Use keras.layers.RandomContrast",
+    "Bincount": "Count by summing a one-hot encoding",
+    "CropAndResizeGradBoxes": "Keep trained layers from coming before crop_and_resize",
+    "CropAndResizeGradImage": "Keep trained layers from coming before crop_and_resize",
+    "DenseBincount": "Count by summing a one-hot encoding",
+    "Dilation2DBackpropFilter": "Use max pooling",
+    "Dilation2DBackpropInput": "Use max pooling",
+    "FakeQuantWithMinMaxVarsGradient": "Use a fixed range: fake_quant_with_min_max_args",
+    "FakeQuantWithMinMaxVarsPerChannelGradient": "Use a fixed range: fake_quant_with_min_max_args",
+    "MaxPoolGradWithArgmax": "Use keras.layers.MaxPooling2D",
+    "ResizeNearestNeighborGrad": "Resize with bilinear interpolation, or with UpSampling2D",
+    "SoftmaxCrossEntropyWithLogits": "Use a loss from keras.losses",
+    "SparseSoftmaxCrossEntropyWithLogits": "Use a loss from keras.losses",
+    "SparseTensorDenseMatMul": "Multiply dense tensors",
+}
+
+
+def trace(function: Any, *inputs: Any) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*inputs)
+
+
+def list_nodes(function: Any) -> list[Any]:
+    """Return every op of a traced function, with those inside its loops and branches."""
+    graph = function.graph.as_graph_def()
+    nodes = list(graph.node)
+    for inner_function in graph.library.function:
+        nodes += inner_function.node_def
+    return nodes
+
+
+def digest(function: Any) -> str:
+    """Return a digest of a traced function's ops, with their attributes and constants."""
+    parts = []
+    for node in list_nodes(function):
+        # TensorFlow numbers its functions by how many it has traced, so their names are left out.
+        attributes = [
+            value.SerializeToString(deterministic=True)
+            for name, value in sorted(node.attr.items())
+            if not (name.startswith("_") or value.HasField("func") or value.list.func)
+        ]
+        parts.append(b"".join([node.op.encode(), *attributes]))
+    constants = [tensor for tensor in function.captured_inputs if tensor.dtype.is_numeric]
+    return files.sha256(b"".join(sorted(parts) + [one.numpy().tobytes() for one in constants]))
+
+
+def check_can_be_saved(function: Any, model_file: str) -> None:
+    for node in list_nodes(function):
+        if node.op in PYTHON_OPS:
+            raise Problem(
+                f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
+                "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
+            )
+
+
+def check_runs_on_gpu(function: Any, model_file: str) -> None:
+    for node in list_nodes(function):
+        remedy = REFUSED_ON_GPU.get(node.op)
+        if node.op.startswith("FusedBatchNormGrad") and not node.attr["is_training"].b:
+            remedy = "Use keras.layers.BatchNormalization"
+        if remedy:
+            raise Problem(
+                f"{model_file} uses the op {node.op} (at {node.name}), which cannot give "
+                f"repeatable results on a GPU. {remedy}, or {CPU_REMEDY}."
+            )
