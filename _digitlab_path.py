@@ -1,4 +1,4 @@
-"""digitlab's code is in a package named `pipeline`, and so is much of its users' own."""
+"""Import digitlab's `pipeline` package even if the user has a package of the same name."""
 
 import sys
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parent
 
 @contextmanager
 def own_package_first() -> Iterator[None]:
-    """Within the block, `pipeline` is ours. Before and after it, a user's own keeps that name."""
+    """Make `pipeline` mean digitlab's package within the block, and restore the user's after."""
     first_found = find_spec("pipeline")
     if first_found and first_found.origin == str(FOLDER / "pipeline" / "__init__.py"):
         yield

@@ -25,12 +25,12 @@ __all__ = ["Verdict", "compare"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `compare` found. Printing it gives the whole report."""
+    """The outcome of `compare`. Printing it gives the whole report."""
 
     verdict: str  # "better", "worse", "equivalent" or "inconclusive"
     difference: float  # the candidate's mean score minus the base's, as a fraction
-    interval: tuple[float, float]  # 95%, for that difference
-    passes: bool  # the gate
+    interval: tuple[float, float]  # the 95% interval of that difference
+    passes: bool  # whether the candidate passes the gate
     report: str = field(repr=False)
 
     def __str__(self) -> str:

@@ -1,13 +1,13 @@
-"""A small convolutional network. It pools before it normalises, which saves most of that work."""
+"""A small convolutional network. Pooling comes before batch norm, which makes that cheaper."""
 
 import keras
 from keras import layers
 
 
 def build(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """`shape` is (height, width, channels), and pixels run from 0 to 1."""
+    """Build the model. `shape` is (height, width, channels), and pixels run from 0 to 1."""
     is_tiny = min(shape[:2]) < 20
-    padding = "same" if is_tiny else "valid"  # a tiny image has no margin to give up
+    padding = "same" if is_tiny else "valid"  # A tiny image cannot afford to lose its border.
 
     def block(filters: int) -> list[keras.Layer]:
         return [

@@ -1,15 +1,15 @@
-"""Six convolutions, which take a 28x28 digit down to one pixel. It needs augmentation."""
+"""Six convolutions that reduce a 28x28 digit to one pixel. This model needs augmentation."""
 
 import keras
 from keras import layers
 
 
 def build(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """`shape` is (height, width, channels), and pixels run from 0 to 1."""
-    shrinking = "valid" if min(shape[:2]) >= 28 else "same"  # a smaller image has no margin
+    """Build the model. `shape` is (height, width, channels), and pixels run from 0 to 1."""
+    shrinking = "valid" if min(shape[:2]) >= 28 else "same"  # A smaller image needs padding.
 
     def block(filters: int, side: int, padding: str, pool: bool = False) -> list[keras.Layer]:
-        """Pooling comes before the batch norm, which saves most of that work."""
+        """Return one block's layers. Pooling comes before batch norm, which makes that cheaper."""
         return [
             layers.Conv2D(filters, side, padding=padding, use_bias=False),
             *([layers.MaxPooling2D(padding="same")] if pool else []),
@@ -26,7 +26,7 @@ def build(shape: tuple[int, ...], classes: int) -> keras.Model:
             *block(96, 3, shrinking),  # 4x4
             *block(128, 3, shrinking),  # 2x2
             *block(128, 2, shrinking),  # 1x1
-            layers.GlobalAveragePooling2D(),  # for a larger image
+            layers.GlobalAveragePooling2D(),  # A larger image still has several pixels here.
             layers.Dense(classes, activation="softmax"),
         ]
     )

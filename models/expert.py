@@ -5,7 +5,7 @@ from keras import layers
 
 
 def build(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """`shape` is (height, width, channels), and pixels run from 0 to 1."""
+    """Build the model. `shape` is (height, width, channels), and pixels run from 0 to 1."""
     return keras.Sequential(
         [
             keras.Input(shape),
@@ -22,7 +22,7 @@ def build(shape: tuple[int, ...], classes: int) -> keras.Model:
 
 
 def initializers() -> dict[str, keras.Initializer]:
-    """New ones for each layer: an initializer that is used twice draws the same numbers twice."""
+    """Return new initializers, because one that is reused draws the same numbers again."""
     return {
         "kernel_initializer": keras.initializers.TruncatedNormal(stddev=0.1),
         "bias_initializer": keras.initializers.Constant(0.1),

@@ -4,7 +4,7 @@ import keras
 
 
 def build(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """`shape` is (height, width, channels), and pixels run from 0 to 1."""
+    """Build the model. `shape` is (height, width, channels), and pixels run from 0 to 1."""
     return keras.Sequential(
         [
             keras.Input(shape),

@@ -25,7 +25,7 @@ Weights = dict[str, Any]  # arrays, by their names in PyTorch
 
 
 def build(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """`shape` is that of the features. The batch norm only standardises them."""
+    """Build the classifier for features of this shape. The batch norm only standardises them."""
     return keras.Sequential(
         [
             keras.Input(shape),
@@ -36,7 +36,7 @@ def build(shape: tuple[int, ...], classes: int) -> keras.Model:
 
 
 def features(shape: tuple[int, ...], weights: str | None = None) -> keras.Model:
-    """`weights` is the path of a copy of the file, for a machine that cannot fetch it."""
+    """Build the pretrained ResNet-18. `weights` is the path of a local copy, for offline use."""
     pretrained = load_weights(weights)
     images = keras.Input(shape)
     x = layers.Concatenate()([images] * 3) if shape[-1] == 1 else images
@@ -67,14 +67,14 @@ def convolve(
     stride: int = 1,
     activation: str | None = None,
 ) -> Any:
-    """A convolution and its batch norm. Frozen, they are one convolution with a bias."""
+    """Apply a convolution and its frozen batch norm, folded into one convolution with a bias."""
     kernel = pretrained[f"{name}.weight"].transpose(2, 3, 1, 0)
     sd = np.sqrt(pretrained[f"{norm}.running_var"] + BATCH_NORM_EPSILON)
     scale = pretrained[f"{norm}.weight"] / sd
     bias = pretrained[f"{norm}.bias"] - scale * pretrained[f"{norm}.running_mean"]
 
     side, filters = kernel.shape[0], kernel.shape[-1]
-    if stride > 1 and side > 1:  # PyTorch pads both ends alike, and Keras's "same" would not
+    if stride > 1 and side > 1:  # PyTorch pads both ends equally, unlike Keras's "same".
         x = layers.ZeroPadding2D(side // 2)(x)
     padding = "same" if stride == 1 else "valid"
     layer = layers.Conv2D(
@@ -86,7 +86,7 @@ def convolve(
 
 
 def load_weights(path: str | None) -> Weights:
-    """A file in models/ is a part of the result's code, so it may hold other weights."""
+    """Load the pinned weights. A file in models/ may differ, because results track it as code."""
     file = Path(path or download()).expanduser()
     content = file.read_bytes()
     is_in_models = Path(__file__).parent.resolve() in file.resolve().parents
@@ -96,17 +96,17 @@ def load_weights(path: str | None) -> Weights:
 
 
 def download() -> str:
-    """Into Hugging Face's own cache, which answers without the network from then on."""
+    """Return the weights' path in Hugging Face's cache, and download them if they are missing."""
     import huggingface_hub as hub
 
     cached = hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
     if isinstance(cached, str):
         return cached
     try:
-        # Offline, this fails at once, where the download would keep trying.
+        # When offline, this call fails at once, whereas the download would keep retrying.
         hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILE, revision=REVISION))
         return hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION)
-    except Exception as error:  # each kind of network failure has its own type
+    except Exception as error:  # Each kind of network failure has its own type.
         raise ConnectionError(
             f"ResNet-18's weights could not be fetched from Hugging Face ({type(error).__name__}). "
             f"Go online once, or copy {FILE} from {REPOSITORY} (revision {REVISION[:7]}) to this "

@@ -1,4 +1,4 @@
-"""A chart's axis: its ticks, and where values fall on it."""
+"""Choose a chart axis's ticks, and place values on it."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from pipeline.files import Array
 
 
 def ticks(low: float, high: float) -> Array:
-    """A few round numbers that span the range."""
     if high > low:
         rough_step = (high - low) / 5
     elif high:
@@ -21,5 +20,5 @@ def ticks(low: float, high: float) -> Array:
 
 
 def place(values: Array | float, axis: Array, start: float, end: float) -> Array:
-    """Positions on an axis whose first tick is at `start`, and whose last is at `end`."""
+    """Return the values' positions on an axis whose ticks run from `start` to `end`."""
     return np.asarray(np.interp(values, (axis[0], axis[-1]), (start, end)))

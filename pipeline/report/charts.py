@@ -1,4 +1,4 @@
-"""Galleries, a confusion matrix and learning curves, each as PNG bytes."""
+"""Draw galleries, a confusion matrix and learning curves, each as PNG bytes."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from pipeline.results.result import Result
 
 
 def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
-    """Ten tiles a row, each over a caption of up to three lines."""
+    """Draw ten tiles per row, each above a caption of up to three lines."""
     columns = 10
     side = 84
     cell_width = 96
@@ -33,7 +33,7 @@ def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
 
 
 def named_gallery(title: str, tiles: Sequence[tuple[Image.Image, str, str]]) -> bytes:
-    """Three tiles a row, each beside its caption and its name, which can be a long path."""
+    """Draw three tiles per row, each beside its caption and its name, which can be a long path."""
     columns = 3
     side = 84
     cell_width, cell_height = 320, side + 12
@@ -52,7 +52,7 @@ def named_gallery(title: str, tiles: Sequence[tuple[Image.Image, str, str]]) -> 
 
 
 def confusion(counts: Array, classes: list[str]) -> bytes:
-    # About 520 pixels wide, but up to 1,000 where that keeps the cells large enough to name.
+    # The matrix is about 520 pixels wide, or up to 1,000 if the class names need the room.
     smallest_cell = min(14, 1000 // len(classes))
     cell = int(np.clip(520 // len(classes), smallest_cell, 72))
     side = cell * len(classes)

@@ -1,4 +1,4 @@
-"""A comparison for a terminal, a pull request or a program."""
+"""Format a comparison for a terminal, a pull request or a program."""
 
 import html
 import json
@@ -32,7 +32,7 @@ def render(review: Review, style: str) -> str:
 
 
 def render_skipped(cause: str, style: str) -> str:
-    """For a base that cannot be compared with, where that is allowed."""
+    """Report that the comparison was skipped, because the base has no usable result."""
     if style == "json":
         return json.dumps({"verdict": None, "passes": True, "skipped": cause}, indent=2)
     escaped = html.escape(cause) if style == "html" else tables.ESCAPES[style](cause)
@@ -125,7 +125,7 @@ def as_json(comparison: Comparison) -> str:
 
 
 def _advice(comparison: Comparison, words: wording.Wording) -> list[str]:
-    """A gate that fails is among the warnings."""
+    """Return the advice, and say if the gate passes. The warnings already say if it fails."""
     return [*words.advice, "The gate passes."] if comparison.judgement.passes else words.advice
 
 
@@ -137,7 +137,7 @@ def _fit_a_terminal(comparison: Comparison) -> bool:
 
 
 def _braille(images: Array) -> str:
-    """The images in a row, at two by four pixels a character."""
+    """Draw the images in a row as braille, at two by four pixels per character."""
     dots = np.hstack(list(images)) > 100
     height, width = dots.shape
     dots = np.pad(dots, ((0, -height % 4), (0, width % 2)))

@@ -1,4 +1,4 @@
-"""What a chart of learning curves shows, as a picture or in a page."""
+"""Lay out the learning curves that both the PNG chart and the HTML page draw."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ PANELS = (  # title, field, and what to multiply it by
 
 
 @dataclass(frozen=True)
-class Line:
-    result: int  # its position among those that are drawn
-    is_mean: bool  # or else one seed's
+class CurveLine:
+    result: int  # the index of its result among those that are drawn
+    is_mean: bool  # False for a single seed's curve
     steps: Array
     values: Array
 
@@ -31,7 +31,7 @@ class Panel:
     title: str
     x_axis: Array
     y_axis: Array
-    lines: list[Line]  # the means come last, to be drawn on top
+    lines: list[CurveLine]  # The means come last, so that they are drawn on top.
 
 
 def panels(results: Sequence[Result]) -> list[Panel]:
@@ -42,7 +42,7 @@ def panels(results: Sequence[Result]) -> list[Panel]:
 
     made = []
     for title, field, factor in PANELS:
-        lines = [Line(n, is_mean, c["step"], factor * c[field]) for n, is_mean, c in drawn]
+        lines = [CurveLine(n, is_mean, c["step"], factor * c[field]) for n, is_mean, c in drawn]
         values = np.concatenate([line.values for line in lines])
         made.append(Panel(title, x_axis, axes.ticks(values.min(), values.max()), lines))
     return made

@@ -1,4 +1,4 @@
-"""What a source holds and how it is read: in short, in full, as JSON and as a picture."""
+"""Describe what a source holds and how it was read, as text, JSON or a picture."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -16,7 +16,7 @@ from pipeline.report.phrases import describe_preparation
 
 LISTED_GROUPS = 10
 SHOWN_CLASSES = 60
-SHOWN_EXAMPLES = 14  # of each class
+SHOWN_EXAMPLES = 14  # per class
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def as_json(inspection: Inspection) -> str:
 
 
 def sheet(dataset: Dataset) -> bytes:
-    """A row of training examples for each class, as the model will see them."""
+    """Draw a row of training examples for each class, as the model will see them."""
     info = dataset.info
     shown = info.classes[:SHOWN_CLASSES]
     side, gap, left, top = 64, 4, 150, 44

@@ -1,18 +1,18 @@
-"""Keep users' text as text: in a terminal, in Markdown and in a spreadsheet."""
+"""Escape users' text for a terminal, Markdown or a spreadsheet."""
 
 import html
 import re
 
 
 def for_terminal(text: str) -> str:
-    """Spell out characters that would steer a terminal or break a line."""
+    """Escape the characters that would control a terminal or break a line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def for_markdown(text: str) -> str:
-    """A plain name becomes code, which links and mentions nothing. Anything else is escaped."""
+    """Format a plain name as code, so that it cannot link or mention. Escape any other text."""
     is_figure = re.fullmatch(r"[-+]?[\d.]*%?", text)
     if is_figure:
         return text
@@ -24,7 +24,7 @@ def for_markdown(text: str) -> str:
 
 
 def for_spreadsheet(text: str) -> str:
-    """A leading quote keeps a cell from being run as a formula."""
+    """Add a leading quote to a cell that a spreadsheet would run as a formula."""
     starts_a_formula = re.match(r"\s*[-=+@]|[\t\r]", text)
     is_number = re.fullmatch(r"[-+]?\d+(\.\d+)?", text)
     return f"'{text}" if starts_a_formula and not is_number else text

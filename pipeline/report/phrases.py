@@ -1,4 +1,4 @@
-"""Words that the stages and the reports share."""
+"""Phrases that the stages and the reports share."""
 
 from pipeline.data.dataset import Preparation
 
@@ -19,7 +19,7 @@ def describe_preparation(preparation: Preparation) -> str:
 
 
 def no_better_than_guessing(score: float, guessing: float) -> str | None:
-    """The end of a sentence about a model that has learned nothing of use."""
+    """Return the end of a sentence saying that a model only guesses, or None if it does better."""
     if round(score, 9) > round(guessing, 9):
         return None
     scores = f"{score:.2%} against {guessing:.2%}"
@@ -27,7 +27,7 @@ def no_better_than_guessing(score: float, guessing: float) -> str | None:
 
 
 def seed_ranges(seeds: list[int]) -> list[str]:
-    """Three or more in a row become one item, as in: 2 to 4."""
+    """List the seeds, and write three or more consecutive ones as a range, such as "2 to 4"."""
     runs: list[list[int]] = []
     for seed in seeds:
         if runs and runs[-1][-1] == seed - 1:

@@ -1,4 +1,4 @@
-"""What `digitlab predict` found, as a table and as a picture."""
+"""Format the output of `digitlab predict` as a table or a picture."""
 
 import math
 from pathlib import PurePath
@@ -30,7 +30,7 @@ def table(classified: Classified, style: str) -> str:
 
 
 def sheet(classified: Classified) -> bytes:
-    """Each input, what the model saw, and its likeliest classes, in two columns."""
+    """Draw each input, what the model saw, and its likeliest classes, in two columns."""
     inputs = classified.inputs[:SHOWN_INPUTS]
     side = 112
     cell_width, cell_height = 500, 152

@@ -1,4 +1,4 @@
-"""What `digitlab promote` did, and why: for the terminal, and for the registry."""
+"""Describe what `digitlab promote` did and why, for the terminal and for the registry."""
 
 from datetime import date
 
@@ -21,7 +21,7 @@ def describe(promotion: Promotion) -> list[str]:
 
 
 def reason(promotion: Promotion) -> str:
-    """A version's description, in Markdown."""
+    """Return the description of a new model version, in Markdown."""
     how = "Promoted by force" if promotion.is_forced else "Promoted"
     over = f"over version {promotion.replaced}" if promotion.replaced else "as the first champion"
     lines = [f"**{how} {over}** on {date.today()}: run {for_markdown(promotion.run_name)}."]

@@ -20,11 +20,11 @@ class RunRow:
     params: dict[str, str]
     metrics: dict[str, float]
     commit: str  # empty unless a commit holds the run's result
-    scored_on: str  # the same words for runs that can be compared
+    scored_on: str  # Runs that can be compared have the same text here.
 
 
 def runs_table(runs: list[RunRow], metric: Metric, style: str) -> str:
-    """CSV keeps MLflow's names, fractions and ids. People get percentages, and a table a group."""
+    """Tabulate runs. CSV has MLflow's raw values, and other styles have one table per data set."""
     scores = [
         f"{split}_{metric}_{kind}" for split in ("validation", "test") for kind in ("mean", "std")
     ]
@@ -72,7 +72,7 @@ def _score(run: RunRow, name: str, style: str) -> str:
 
 
 def sweep_table(ranked: list[Trial], keys: list[str], metric: Metric) -> str:
-    """Test accuracy is left out, so that it cannot steer the choice."""
+    """Tabulate a sweep. Test accuracy is left out, so that it cannot influence the choice."""
     rows = []
     for trial in ranked:
         mean = std = ""
@@ -90,7 +90,7 @@ def sweep_table(ranked: list[Trial], keys: list[str], metric: Metric) -> str:
 
 
 def search_table(ranked: list[Setting], confirmed: Trial, keys: list[str], metric: Metric) -> str:
-    """The settings that went furthest, and then the winner's score on fresh seeds."""
+    """Tabulate the leading settings, and then give the winner's score on fresh seeds."""
     rows = []
     for setting in ranked[:SHOWN_SETTINGS]:
         scores = setting.scores(metric)
@@ -103,7 +103,7 @@ def search_table(ranked: list[Setting], confirmed: Trial, keys: list[str], metri
     seeds = sum(trial.params["train.seeds"] for trial in trials)
     summary = (
         f"The first {len(rows)} of {counted(len(ranked), 'setting')}, from {seeds:,} seeds in all. "
-        "Their scores chose them, and so flatter them."
+        "They were chosen by these scores, so the scores are optimistic."
     )
     winner = ", ".join(f"{key}={confirmed.params[key]}" for key in keys)
     fresh = counted(confirmed.params["train.seeds"], "fresh seed")

@@ -1,4 +1,4 @@
-"""A comparison, with what a report can show besides if it comes from a project."""
+"""A comparison, with the commits and pictures that a project can add to its report."""
 
 from dataclasses import dataclass
 
@@ -9,5 +9,5 @@ from pipeline.results.comparison import Comparison
 @dataclass(frozen=True)
 class Review:
     comparison: Comparison
-    commits: tuple[str, str] | None = None  # where the base's and the candidate's results are
+    commits: tuple[str, str] | None = None  # the commits of the base's and the candidate's results
     pictures: Array | None = None  # of the judged examples, if the workspace has them

@@ -1,4 +1,4 @@
-"""One result in a few lines of Markdown: the description of its MLflow run."""
+"""Summarise one result in Markdown, for the description of its MLflow run."""
 
 from pipeline.errors import counted, listing
 from pipeline.report.escapes import for_markdown

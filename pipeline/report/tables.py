@@ -1,4 +1,4 @@
-"""Tables as text, Markdown or CSV."""
+"""Format tables as text, Markdown or CSV."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ def render(headers: Sequence[str], rows: Rows, style: str) -> str:
 
 
 def lay_out(headers: Sequence[str], rows: Rows, style: str) -> str:
-    """For cells that are already escaped."""
+    """Format a table whose cells are already escaped."""
     if style == "csv":
         buffer = io.StringIO()
         csv.writer(buffer, lineterminator="\n").writerows([headers, *rows])

@@ -1,4 +1,4 @@
-"""What `digitlab watch` says after a save."""
+"""Format the line that `digitlab watch` prints after each run."""
 
 from pipeline.results.comparison import Comparison
 from pipeline.results.result import Result

@@ -1,4 +1,4 @@
-"""What every report of a comparison says, whatever its format."""
+"""Write the sentences that every format of a comparison's report shares."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,11 +27,11 @@ Escape = Callable[[str], str]
 
 @dataclass(frozen=True)
 class Wording:
-    """Users' text in it has already been escaped for the format."""
+    """A report's text. Any text from the user is already escaped for the format."""
 
     verdict: str
     headline: str
-    warnings: list[str]  # why the gate fails, which seeds collapsed, and who only guesses
+    warnings: list[str]  # gate failures, collapsed seeds, and models that only guess
     advice: list[str]
     headers: list[str]
     rows: list[list[str]]
@@ -54,8 +54,8 @@ def describe(comparison: Comparison, escape: Escape, with_examples: bool = True)
         headline=f"{candidate} against {base}, {_difference(comparison, judgement.metric)}",
         warnings=[
             *_gate_failures(comparison, escape),
-            *_collapses(comparison, escape),
-            *_guessers(comparison, escape),
+            *_collapse_warnings(comparison, escape),
+            *_guessing_warnings(comparison, escape),
         ],
         advice=_advice(comparison),
         headers=["", base, candidate],
@@ -67,7 +67,7 @@ def describe(comparison: Comparison, escape: Escape, with_examples: bool = True)
 def _difference(comparison: Comparison, metric: Metric) -> str:
     estimate, margin = comparison.judgement.estimates[metric], comparison.judgement.margin
     low, high = estimate.interval()
-    # Rounding must not change what the interval says, as -0.004 printed as 0.00 would.
+    # Add decimals until rounding does not change the verdict, as printing -0.004 as 0.00 would.
     decimals = 2
     while decimals < MAX_DECIMALS:
         shown = round(low, decimals + 2), round(high, decimals + 2)
@@ -97,7 +97,7 @@ def _gate_failures(comparison: Comparison, escape: Escape) -> list[str]:
     return [f"The gate fails: {listing(reasons, '; ')}."] if reasons else []
 
 
-def _collapses(comparison: Comparison, escape: Escape) -> list[str]:
+def _collapse_warnings(comparison: Comparison, escape: Escape) -> list[str]:
     judgement = comparison.judgement
     lines = []
     for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
@@ -109,7 +109,7 @@ def _collapses(comparison: Comparison, escape: Escape) -> list[str]:
     return lines
 
 
-def _guessers(comparison: Comparison, escape: Escape) -> list[str]:
+def _guessing_warnings(comparison: Comparison, escape: Escape) -> list[str]:
     judgement = comparison.judgement
     lines = []
     for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
@@ -138,13 +138,13 @@ def _how_to_settle(comparison: Comparison) -> str:
     if judgement.seeds < MIN_SEEDS:
         remedy = "Set train.seeds to" if comparison.results else "Give"
         return (
-            f"A verdict needs {MIN_SEEDS} seeds a side to tell a change from luck, and one side "
+            f"A verdict needs {MIN_SEEDS} seeds per side to tell a change from luck, and one side "
             f"has {judgement.seeds}. {remedy} {MIN_SEEDS} or more on both."
         )
     if gate.collapsed_seeds(judgement.candidate, judgement.metric):
         return "Make the training stable first, as with a lower learning rate."
     if seeds := judgement.seeds_to_settle():
-        return f"About {seeds} seeds a side could settle it, if the difference holds."
+        return f"About {seeds} seeds per side could settle it, if the difference holds."
     examples = f"{comparison.split} examples" if comparison.split else "examples"
     return f"More seeds are unlikely to settle it: that needs more {examples}."
 
@@ -261,11 +261,11 @@ def example_groups(comparison: Comparison) -> dict[str, Array]:
 
 
 def mistake(comparison: Comparison, example: int) -> tuple[str, str]:
-    """An example's class, and the commonest wrong answer: the candidate's, or else the base's."""
+    """Return an example's class and its usual wrong answer, which is the base's if now fixed."""
     judgement = comparison.judgement
     label = judgement.candidate.labels[example]
-    is_mended = np.mean(judgement.candidate.predicted[:, example] == label) > 0.5
-    side = judgement.base if is_mended else judgement.candidate
+    is_fixed = np.mean(judgement.candidate.predicted[:, example] == label) > 0.5
+    side = judgement.base if is_fixed else judgement.candidate
     answers = side.predicted[:, example]
     answer = np.bincount(answers[answers != label]).argmax()
     return comparison.classes[label], comparison.classes[answer]

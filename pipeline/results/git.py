@@ -1,4 +1,4 @@
-"""The few questions that digitlab asks of Git. Names go in as arguments, never as options."""
+"""Query Git. Names from the user are always passed as arguments, never as options."""
 
 import io
 import re
@@ -17,7 +17,7 @@ def branch_of(root: Path, revision: str) -> str | None:
 
 
 def commit_of_experiment(root: Path, name: str) -> str | None:
-    """The commit of the newest DVC experiment of this name."""
+    """Return the commit of the newest DVC experiment with this name."""
     layout = "--format=%(objectname) %(refname:lstrip=4)"
     listing = _text(root, "for-each-ref", "--sort=-committerdate", layout, "refs/exps/??/*/*")
     for line in listing.splitlines():
@@ -28,25 +28,25 @@ def commit_of_experiment(root: Path, name: str) -> str | None:
 
 
 def commits_that_changed(root: Path, paths: list[str], limit: int) -> list[str]:
-    """On any branch, the newest first."""
+    """Return the commits on any ref that changed these paths, newest first."""
     return _text(root, "rev-list", "--all", f"--max-count={limit}", "--", *paths).split()
 
 
 def times_of_commits(root: Path, paths: list[str], limit: int) -> dict[str, int]:
-    """Of those on any branch that changed these paths, the newest first."""
+    """Return the time of each commit on any branch that changed these paths, newest first."""
     options = ["--branches", "--remotes", "--timestamp", f"--max-count={limit}"]
     lines = _text(root, "rev-list", *options, "--", *paths).splitlines()
     return {commit: int(time) for time, commit in map(str.split, lines)}
 
 
 def branches_with(root: Path, commit: str) -> list[str]:
-    """The local ones come first."""
+    """Return the branches that contain this commit, local ones first."""
     listing = _text(root, "for-each-ref", f"--contains={commit}", "--format=%(refname)")
     return [branch for ref in listing.split() if (branch := _branch_name(ref))]
 
 
 def top_folder(folder: Path) -> Path | None:
-    """The top of the repository that the folder is in, if it is in one."""
+    """Return the root of the repository that contains this folder, or None."""
     top = _text(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None
 
@@ -56,13 +56,12 @@ def is_shallow(root: Path) -> bool:
 
 
 def is_ignored(root: Path, path: str) -> bool:
-    """Whether the workspace's rules ignore this path, which need not exist."""
+    """Return whether Git ignores this path in the workspace. The path need not exist."""
     command = ["git", "check-ignore", "--quiet", "--no-index", "--", path]
     return subprocess.run(command, cwd=root, capture_output=True).returncode == 0
 
 
 def ignored_files(root: Path, path: str) -> list[str]:
-    """The workspace's files at or below this path that Git ignores."""
     listing = _text(
         root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", path
     )
@@ -70,12 +69,12 @@ def ignored_files(root: Path, path: str) -> list[str]:
 
 
 def read(root: Path, commit: str, *paths: str) -> dict[str, bytes]:
-    """The regular files at or below these paths, relative to `root`."""
+    """Read a commit's regular files at or below these paths, which are relative to `root`."""
     object_ids = {}
     for entry in _run(root, "ls-tree", "-r", "-z", commit, "--", *paths).split(b"\0")[:-1]:
         details, name = entry.split(b"\t", 1)
         mode, _, object_id = details.split()
-        if mode.startswith(b"100"):  # neither a link nor a submodule
+        if mode.startswith(b"100"):  # Skip links and submodules.
             object_ids[name.decode(errors="surrogateescape")] = object_id
     if not object_ids:
         return {}
@@ -98,7 +97,7 @@ def _branch_name(ref: str) -> str | None:
 
 
 def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    """Git's output, or nothing if it fails: no repository and no such revision look alike."""
+    """Return Git's output, or nothing if it fails, as for a missing repository or revision."""
     command = ["git", "--literal-pathspecs", "--no-optional-locks", *arguments]
     process = subprocess.run(command, cwd=root, input=stdin, capture_output=True)
     return b"" if process.returncode else process.stdout

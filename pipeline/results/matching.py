@@ -1,4 +1,4 @@
-"""Line up two results on the examples that both scored, and say how their data differs.
+"""Align two results on the examples that both scored, and describe how their data differs.
 
 A result never trains on an example that it scores, or on a copy of one. So neither side has
 trained on those that both scored.
@@ -16,12 +16,12 @@ from pipeline.results.result import Result, predictions_file
 from pipeline.verdict.predictions import Predictions
 
 ENOUGH_IN_COMMON = 100  # or half of the smaller split, if that is fewer
-RENAMED_SHARE = 0.9  # of a vanished class's examples, which must all have one new label
+RENAMED_SHARE = 0.9  # A removed class was renamed if this share of it has one new label.
 
 
 @dataclass(frozen=True)
 class DataChange:
-    """The counts are of distinct pictures, in all the splits."""
+    """The changes between two data sets. The counts are of distinct pictures in all splits."""
 
     added: int
     removed: int
@@ -33,7 +33,7 @@ class DataChange:
 
 @dataclass(frozen=True)
 class Match:
-    """Both sides have the candidate's labels, and its class numbers."""
+    """Two sides' predictions on shared examples, with the candidate's labels and class numbers."""
 
     base: Predictions
     candidate: Predictions
@@ -48,7 +48,7 @@ def match(names: tuple[str, str], base: Result, candidate: Result, split: str) -
     is_same_split = old_data.splits[split] == new_data.splits[split]
     if old_data.digest == new_data.digest or not (base.lists_examples and candidate.lists_examples):
         if not is_same_split:
-            raise _not_listed(names, base, split)
+            raise _examples_not_recorded(names, base, split)
         classes = new_data.classes + old_data.classes[len(new_data.classes) :]
         return Match(old, new, classes, np.arange(len(new.labels)), None)
 
@@ -82,7 +82,7 @@ def _needed_in_common(base: Result, candidate: Result, split: str) -> int:
 
 
 def _join_classes(base: Result, candidate: Result) -> tuple[list[str], Array]:
-    """All the classes, and the number among them of each of the base's.
+    """Return all the classes, and the index among them of each of the base's classes.
 
     A class that was only renamed, or merged into another, keeps the credit for its right answers.
     """
@@ -111,7 +111,7 @@ def _describe_change(
     old, new = base.examples(*SPLITS), candidate.examples(*SPLITS)
     old["label"] = renumbered[old["label"]]
     in_both = np.intersect1d(old["id"], new["id"])
-    # As plain bytes, an id and its label are one value, which sorts quickly.
+    # View each id and its label as one byte string, which sorts quickly.
     as_bytes = f"S{old.itemsize}"
     differing = np.setxor1d(old.view(as_bytes), new.view(as_bytes)).view(old.dtype)
 
@@ -144,7 +144,7 @@ def _too_few(names: tuple[str, str], base: Result, candidate: Result, split: str
     )
 
 
-def _not_listed(names: tuple[str, str], base: Result, split: str) -> Problem:
+def _examples_not_recorded(names: tuple[str, str], base: Result, split: str) -> Problem:
     earlier = names[1] if base.lists_examples else names[0]
     return Problem(
         f"{' and '.join(names)} were scored on different {split} examples, and {earlier} is from "

@@ -1,4 +1,4 @@
-"""Predictions from any framework, as CSV with the columns example, label and seed_N."""
+"""Read predictions from any framework, as CSV with the columns example, label and seed_N."""
 
 import csv
 import itertools
@@ -21,15 +21,15 @@ MAX_BYTES = 2**30
 LAYOUT = "Give it the columns example, label, and seed_0, seed_1, ... with the predicted classes."
 
 
-class Pair(NamedTuple):
+class MatchedPredictions(NamedTuple):
     base: Predictions
     candidate: Predictions
     classes: list[str]  # the name of each class number
     sources: list[str]  # the name of each example
 
 
-def read_pair(base: Path, candidate: Path) -> Pair:
-    """Both sides, with their rows matched by example."""
+def read_pair(base: Path, candidate: Path) -> MatchedPredictions:
+    """Read both files, and match their rows by example."""
     old, new = _read(base), _read(candidate)
     for path, table, other_path, other in (
         (base, old, candidate, new),
@@ -47,7 +47,7 @@ def read_pair(base: Path, candidate: Path) -> Pair:
     if len(relabelled):
         example = relabelled[0]
         raise Problem(
-            f"{len(relabelled):,} examples have other labels in the two files: {example} is "
+            f"{len(relabelled):,} examples have different labels in the two files: {example} is "
             f"{old['label'][example]} in {base}, and {new['label'][example]} in {candidate}. "
             "Check that `example` names the same thing in both."
         )
@@ -59,11 +59,11 @@ def read_pair(base: Path, candidate: Path) -> Pair:
         old[old_seeds].to_numpy(str).T, new[new_seeds].to_numpy(str).T, old["label"].to_numpy(str)
     )
     first, second = replace(first, seeds=old_seeds), replace(second, seeds=new_seeds)
-    return Pair(first, second, classes, new["source"].tolist())
+    return MatchedPredictions(first, second, classes, new["source"].tolist())
 
 
 def _read(path: Path) -> pd.DataFrame:
-    """Indexed by example, with `label`, `source`, and a column for each seed by its number."""
+    """Read a table indexed by example, with `label`, `source` and a numbered column per seed."""
     if path.stat().st_size > MAX_BYTES:
         raise Problem(f"{path} is over 1 GiB. Pass its arrays to digitlab.compare in Python.")
     with errors_explained(path):
@@ -75,8 +75,8 @@ def _read(path: Path) -> pd.DataFrame:
             skiprows=header_line - 1,
             header=None,
             dtype=str,
-            keep_default_na=False,  # NA and None can be classes
-            skip_blank_lines=False,  # so that the index counts lines
+            keep_default_na=False,  # NA and None can be classes.
+            skip_blank_lines=False,  # The index must count every line.
             skipinitialspace=True,
         )
     cells.index += header_line
@@ -107,7 +107,7 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def _find_header(path: Path) -> tuple[int, str, list[str]]:
-    """Its line number, the delimiter, and its names. A title may stand above it."""
+    """Return the header's line number, delimiter and names. A title may come before it."""
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(itertools.islice(file, MAX_TITLE_LINES), 1):
             for delimiter in DELIMITERS:
@@ -119,7 +119,6 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
 
 
 def _find_columns(path: Path, header: list[str]) -> dict[str | int, int]:
-    """The position of `example`, of `label`, and of each seed by its number."""
     columns: dict[str | int, int] = {}
     for position, name in enumerate(header):
         seed = re.fullmatch(r"seed[ _-]?(\d+)", name)
@@ -134,14 +133,14 @@ def _find_columns(path: Path, header: list[str]) -> dict[str | int, int]:
 
 
 def _tidy(column: pd.Series) -> pd.Series:
-    """One spelling for 7, 7.0 and " 7". Each distinct value is looked at once."""
+    """Give 7, 7.0 and " 7" one spelling. Each distinct value is converted only once."""
     codes, values = column.factorize()
     names = np.array([class_name(value) for value in values], dtype=object)
     return pd.Series(names[codes], column.index, dtype=object)
 
 
 def _check_predictions(path: Path, name: str, column: pd.Series, labels: pd.Series) -> None:
-    """A model may predict a class that no example has, but not a fraction or a label misspelt."""
+    """Refuse fractions and misspelt labels. A class that no example has is allowed."""
     classes = {label.casefold(): label for label in labels.unique()}
     for line, value in column[~column.isin(labels)].drop_duplicates().items():
         if is_number(value) and not value.lstrip("-").isdecimal():

@@ -10,7 +10,7 @@ class Promotion:
     run_name: str
     model_name: str
     is_forced: bool
-    replaced: str | None = None  # the version of the champion until now
+    replaced: str | None = None  # the previous champion's version
     comparison: Comparison | None = None  # None if there is no champion to compare with
     version: str | None = None  # None if the champion stays
 

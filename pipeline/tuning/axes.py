@@ -1,4 +1,4 @@
-"""From `KEY=V1,V2` and `KEY=LOW..HIGH` arguments to the values that each key can take."""
+"""Parse `KEY=V1,V2` and `KEY=LOW..HIGH` arguments into the values that each key can take."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from pipeline.params import Recipe
 NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 RANGE = re.compile(rf"({NUMBER}) *\.\. *({NUMBER})")
 WHOLE_NUMBER_KEYS = ("train.batch_size", "train.steps", "train.patience")
-LOG_RATIO = 10  # a range whose ends differ by this factor is searched on a log scale
+LOG_RATIO = 10  # A range whose ends differ by at least this factor is searched on a log scale.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def with_values(base: Recipe, values: dict[str, Any]) -> Recipe:
 
 
 def _parse_list(argument: str, text: str) -> list[Any]:
-    """The values are read as a YAML list, so each can be a list too: `[16,32],[32,64]`."""
+    """Parse the values as a YAML list, so that each can be a list too: `[16,32],[32,64]`."""
     values: list[Any] = params.read_yaml(f"[{text}]", argument)
     is_one_list = len(values) == 1 and isinstance(values[0], list)
     return values[0] if is_one_list else values

@@ -1,4 +1,4 @@
-"""Every combination of the listed values, as validated recipes."""
+"""Expand the listed values into a grid of validated recipes."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ MAX_TRIALS = 10_000
 
 
 def expand(base: Recipe, axes: Axes) -> list[Recipe]:
-    """Each distinct one. A range counts as its two ends, which is how a search is checked."""
+    """Return each distinct recipe. A range gives its two ends, which validates a search."""
     lists = [axis.ends if isinstance(axis, Range) else axis for axis in axes.values()]
     count = math.prod(map(len, lists))
     if count > MAX_TRIALS:

@@ -1,4 +1,4 @@
-"""Rank a sweep's trials on validation, and mark those that cannot be told from the best."""
+"""Rank a sweep's trials by validation score, and mark those that are tied with the best."""
 
 from dataclasses import replace
 
@@ -10,19 +10,19 @@ from pipeline.verdict.predictions import Metric
 
 def rank(trials: list[Trial], metric: Metric) -> list[Trial]:
     def score(trial: Trial) -> float:
-        # Rounded, so that the order of a sum does not split a tie.
+        # Round the score, so that the order of summation cannot break a tie.
         return round(trial.validation.scores(metric).mean(), 12) if trial.validation else -1
 
     ranked = sorted(trials, key=score, reverse=True)
     best = ranked[0].validation
-    alpha = 0.05 / max(1, len(ranked) - 1)  # the best of many is partly the luckiest
+    alpha = 0.05 / max(1, len(ranked) - 1)  # Correct for comparing many trials with the best.
 
     def standing(trial: Trial) -> str:
         if trial.validation is None or best is None:
             return "failed"
         if trial is ranked[0]:
             return "best"
-        # With few or erratic seeds the interval is very wide, so the gate has a say too.
+        # With few or erratic seeds the interval is very wide, so apply the gate too.
         if gate.mean_dropped(best, trial.validation, metric, MARGIN):
             return ""
         if min(len(best.seeds), len(trial.validation.seeds)) < gate.MIN_SEEDS:
@@ -34,9 +34,9 @@ def rank(trials: list[Trial], metric: Metric) -> list[Trial]:
 
 
 def by_run(ranked: list[Trial], searched: list[Setting]) -> dict[str, str]:
-    """Each run's rank and standing, by its id, as text that sorts in the order of the table."""
+    """Return each run's rank and standing by its id, as text that sorts in the table's order."""
     places = [(place, trial, trial.standing) for place, trial in enumerate(ranked, 1)]
-    if searched:  # `ranked` is the winner on fresh seeds. A setting's runs share its rank
+    if searched:  # `ranked` is then the winner on fresh seeds. A setting's runs share its rank.
         places = [(1, ranked[0], "best" if ranked[0].validation else "failed")]
         for place, setting in enumerate(searched, 1):
             standing = "in the race" if place == 1 else ""

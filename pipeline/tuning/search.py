@@ -1,7 +1,7 @@
 """Find good settings on a budget of seeds: explore, race the leaders, and confirm the winner.
 
-One seed of an erratic setting is often the luckiest of all, so the leaders must do well again.
-The winner's score then comes from seeds that had no say in choosing it.
+An erratic setting often has the luckiest single seed, so the leaders must do well again. The
+winner's score then comes from seeds that were not used to choose it.
 """
 
 import math
@@ -20,10 +20,10 @@ from pipeline.verdict.predictions import Metric
 
 MIN_BUDGET = 4
 MAX_BUDGET = 10_000
-EXPLORED_SHARE = 0.65  # of the seeds that do not go to confirming
-RANDOM_SETTINGS = 8  # that Optuna starts with
-# Asked for at once, so that a cluster has work. Fixed, so that the machine cannot steer the search.
-SETTINGS_A_BATCH = 4
+EXPLORED_SHARE = 0.65  # of the seeds that are not reserved for confirming the winner
+RANDOM_SETTINGS = 8  # Optuna starts with this many random settings.
+# Batches keep a cluster busy. Their size is fixed, so the search does not depend on the machine.
+SETTINGS_PER_BATCH = 4
 
 
 def check(axes: Axes, budget: int) -> None:
@@ -44,7 +44,7 @@ class Search:
     seeds_used: int = 0
 
     def run(self, budget: int) -> tuple[list[Setting], Trial]:
-        """Every setting that was tried, the winner first, and the winner on fresh seeds."""
+        """Return every setting tried, best first, and the winner's trial on fresh seeds."""
         confirming = min(self.base.train.seeds, budget // 3)
         choosing = budget - confirming
         self._explore(math.ceil(EXPLORED_SHARE * choosing))
@@ -56,14 +56,14 @@ class Search:
         return ranked, confirmed
 
     def _explore(self, seeds: int) -> None:
-        """One seed for each of Optuna's suggestions."""
+        """Train one seed for each of Optuna's suggestions."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.TPESampler(
             seed=self.base.train.seed, n_startup_trials=RANDOM_SETTINGS
         )
         study = optuna.create_study(direction="maximize", sampler=sampler)
         while self.seeds_used < seeds:
-            asked = [study.ask() for _ in range(min(SETTINGS_A_BATCH, seeds - self.seeds_used))]
+            asked = [study.ask() for _ in range(min(SETTINGS_PER_BATCH, seeds - self.seeds_used))]
             suggested = [self._suggest(question) for question in asked]
             self._add_seeds(suggested, 1)
             for question, setting in zip(asked, suggested, strict=True):
@@ -72,7 +72,7 @@ class Search:
     def _suggest(self, question: optuna.Trial) -> Setting:
         values: dict[str, Any] = {}
         for key, axis in self.axes.items():
-            if not isinstance(axis, Range):  # by position, as Optuna takes no lists for values
+            if not isinstance(axis, Range):  # Optuna refuses list values, so suggest an index.
                 values[key] = axis[question.suggest_categorical(key, range(len(axis)))]
             elif axis.is_whole:
                 values[key] = question.suggest_int(
@@ -89,7 +89,7 @@ class Search:
         return setting
 
     def _race(self, seeds: int) -> list[Setting]:
-        """Successive halving: each round gives the leaders more seeds, and keeps half of them."""
+        """Rank by successive halving: each round gives the leaders more seeds, and drops half."""
         leaders = 2
         while (leaders + 1) * _rounds_for(leaders + 1) <= seeds:
             leaders += 1
@@ -106,7 +106,7 @@ class Search:
         return sorted(ranked, key=lambda setting: setting.has_failed)
 
     def _add_seeds(self, settings: list[Setting], each: int) -> None:
-        """No seed is used twice, so that neighbouring settings do not share one seed's luck."""
+        """Train each setting on unused seeds, so that settings do not share one seed's luck."""
         recipes = []
         for setting in settings:
             first = self.base.train.seed + self.base.train.seeds + self.seeds_used
@@ -127,6 +127,6 @@ def _rounds_for(leaders: int) -> int:
 
 
 def _rounded(value: float, axis: Range) -> float:
-    """To the digits that someone would write: three, or more in a narrow range."""
+    """Round to three significant digits, or to more in a narrow range."""
     digits = 3 + max(0, math.floor(math.log10(abs(value) / (axis.high - axis.low) or 1)))
     return float(np.clip(float(f"{value:.{digits}g}"), axis.low, axis.high))

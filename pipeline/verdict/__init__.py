@@ -1,1 +1,1 @@
-"""Is one set of predictions better than another? Arrays in, numbers out: NumPy and SciPy only."""
+"""Decide whether one set of predictions is better than another, with only NumPy and SciPy."""

@@ -1,4 +1,4 @@
-"""From anyone's arrays of classes, as numbers or text, to Predictions."""
+"""Convert arrays of classes from any framework, as numbers or text, to Predictions."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from pipeline.verdict.predictions import Predictions
 def to_predictions(
     base: Any, candidate: Any, labels: Any
 ) -> tuple[Predictions, Predictions, list[str]]:
-    """Both sides, with seeds numbered from 0, and the name of each class number."""
+    """Return both sides, with seeds numbered from 0, and the name of each class number."""
     truth = _as_classes("labels", labels)
     if truth.ndim != 1 or len(truth) < 2:
         raise BadArrays(
@@ -49,7 +49,6 @@ def _as_side(name: str, values: Any, truth: Array) -> Array:
 
 
 def _as_classes(name: str, values: Any) -> Array:
-    """An array of whole numbers or of text."""
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -14,23 +14,23 @@ from pipeline.verdict import interval
 from pipeline.verdict.interval import Estimate
 from pipeline.verdict.predictions import Metric, Predictions
 
-MIN_SEEDS = 3  # fewer say too little about their own noise
-# Each is two-sided. They are low because a bad seed strays further than a normal curve allows.
+MIN_SEEDS = 3  # Fewer seeds cannot estimate their own noise.
+# These levels are two-sided. They are low because seeds have heavier tails than a normal curve.
 MEAN_ALPHA = 0.01
 KEPT_MODEL_ALPHA = 0.005
 CLASS_ALPHA = 0.005  # shared among the classes
-EXTRA_DEGREES_OF_FREEDOM = 3  # for what the classes' variances tell of the seeds' variance
+EXTRA_DEGREES_OF_FREEDOM = 3  # The classes' variances add information about the seeds' variance.
 ASSUMED_NOISE = 0.05  # the SD over seeds, as a share of the error rate, where it is unknown
-COLLAPSE_GAP = 0.25  # below the best seed
-COLLAPSE_SHARE = 0.75  # of the best seed's lead over guessing, where that is less
+COLLAPSE_GAP = 0.25  # A collapsed seed scores this far below the best seed.
+COLLAPSE_SHARE = 0.75  # of the best seed's lead over guessing; used if that is a smaller gap
 COLLAPSE_ERRORS = 4  # standard errors
-LOST_SHARE = 0.1  # of the base's right answers in a class, or fewer
+LOST_SHARE = 0.1  # A class is lost if at most this share of the base's right answers remains.
 MIN_LOST_EXAMPLES = 2
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why the gate fails, with the base's and the candidate's score or recall."""
+    """A reason why the gate fails, with the base's and the candidate's score or recall."""
 
     kind: Literal["worse", "mean", "kept_model", "class", "class_in_kept_model"]
     before: float
@@ -59,12 +59,12 @@ def mean_dropped(base: Predictions, candidate: Predictions, metric: Metric, marg
     if collapsed_seeds(candidate, metric) and not collapsed_seeds(base, metric):
         limit = _collapse_limit(float(base.scores(metric).mean()), base)
         if candidate.scores(metric).min() < limit:
-            return True  # no noise of a steady base explains that
+            return True  # The noise of a stable base cannot explain a collapse.
     return change.interval(MEAN_ALPHA)[1] < 0
 
 
 def collapsed_seeds(side: Predictions, metric: Metric) -> list[int]:
-    """Seeds that are far below the side's best, and not by the chance of the examples."""
+    """Return the seeds that are far below the side's best, beyond the examples' sampling noise."""
     scores = side.scores(metric)
     best = side.of_seeds([side.seeds[scores.argmax()]])
     limit = _collapse_limit(float(scores.max()), side)
@@ -85,7 +85,7 @@ def _collapse_limit(healthy_score: float, side: Predictions) -> float:
 def _kept_model_dropped(
     base: Predictions, candidate: Predictions, metric: Metric, margin: float, alpha: float
 ) -> bool:
-    """Against the lower of the base's kept model and its mean, so that neither's luck counts."""
+    """Test the kept model against the lower of the base's kept model and the base's mean."""
     old = base.scores(metric)
     difference = float(candidate.scores(metric)[0] - min(old[0], old.mean()))
     if difference >= -margin:
@@ -97,13 +97,13 @@ def _kept_model_dropped(
 def _with_base_noise(
     base: Predictions, candidate: Predictions, metric: Metric, seeds: int
 ) -> Estimate:
-    """The estimate for this many seeds of the candidate, were they as steady as the base's."""
+    """Estimate the change as if the candidate had this many seeds, with the base's noise."""
     collapsed = collapsed_seeds(base, metric)
-    steady = base.of_seeds([seed for seed in base.seeds if seed not in collapsed])
-    variance = interval.variance_of_one_seed(steady, metric)
-    degrees_of_freedom: float = len(steady.seeds) - 1 + EXTRA_DEGREES_OF_FREEDOM
-    if len(steady.seeds) < MIN_SEEDS:
-        error_rate = 1 - steady.scores(metric).mean()
+    stable = base.of_seeds([seed for seed in base.seeds if seed not in collapsed])
+    variance = interval.variance_of_one_seed(stable, metric)
+    degrees_of_freedom: float = len(stable.seeds) - 1 + EXTRA_DEGREES_OF_FREEDOM
+    if len(stable.seeds) < MIN_SEEDS:
+        error_rate = 1 - stable.scores(metric).mean()
         variance = max(variance, (ASSUMED_NOISE * error_rate) ** 2)
         degrees_of_freedom = math.inf
 
@@ -116,21 +116,21 @@ def _with_base_noise(
 
 
 def _lost_classes(base: Predictions, candidate: Predictions) -> list[Failure]:
-    """Classes that every seed of the base got, and of which the candidate keeps a tenth or less."""
+    """Find classes that every base seed recognised, and that the candidate has nearly lost."""
     sizes = np.bincount(base.labels)
     classes = np.count_nonzero(sizes)
-    # Among many small classes, a few examples change hands in some class by chance alone.
+    # With many small classes, some class will lose a few examples by chance alone.
     enough = max(MIN_LOST_EXAMPLES, min(math.log2(classes), 0.02 * len(base.labels)))
     old, new = base.hits(), candidate.hits()
-    was_got = (old.min(axis=0) > 0) & (old.mean(axis=0) >= enough)
+    was_recognised = (old.min(axis=0) > 0) & (old.mean(axis=0) >= enough)
 
     lost = []
-    for label in np.flatnonzero(was_got).tolist():
+    for label in np.flatnonzero(was_recognised).tolist():
         before, after = old[:, label] / sizes[label], new[:, label] / sizes[label]
         if after.mean() <= LOST_SHARE * before.mean() and after.max() < before.min():
             lost.append(Failure("class", before.mean(), after.mean(), label))
         elif after[0] == 0:
-            # One model's recall is noisy, so the base's own noise must not explain it.
+            # One model's recall is noisy, so the drop must exceed the base's own noise.
             old_class, new_class = base.of_class(label), candidate.of_class(label)
             if _kept_model_dropped(old_class, new_class, "accuracy", 0, CLASS_ALPHA / classes):
                 lost.append(Failure("class_in_kept_model", before[0], after[0], label))

@@ -1,4 +1,4 @@
-"""The difference between two recipes' scores, and how far chance could have moved it.
+"""Estimate the difference between two recipes' scores, and how far chance could have moved it.
 
 Chance enters twice: through the seeds that were trained, and through the examples that were
 scored. This is a two-way random-effects model, with seeds and examples as the two effects.
@@ -21,8 +21,8 @@ MIN_SHARE_OF_CLASS_VARIANCE = 0.2
 @dataclass(frozen=True)
 class Estimate:
     difference: float  # candidate minus base
-    seed_variance: float  # more seeds would shrink this
-    example_variance: float  # only more examples would shrink this
+    seed_variance: float  # More seeds would shrink this.
+    example_variance: float  # Only more examples would shrink this.
     degrees_of_freedom: float
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
@@ -31,7 +31,7 @@ class Estimate:
         return max(-1.0, self.difference - half_width), min(1.0, self.difference + half_width)
 
     def with_more_seeds(self, now: int, then: int) -> "Estimate":
-        """As it would be with that many seeds a side, if the difference stayed as it is."""
+        """Project the estimate from `now` to `then` seeds per side, with the same difference."""
         return replace(
             self,
             seed_variance=self.seed_variance * now / then,
@@ -42,7 +42,7 @@ class Estimate:
 def estimate(
     base: Predictions, candidate: Predictions, metric: Metric = "accuracy", paired: bool = False
 ) -> Estimate:
-    """With `paired`, a seed that both sides have is taken to share its luck between them."""
+    """Estimate candidate minus base. With `paired`, a seed on both sides counts as a pair."""
     sample = _Sample(base.labels, metric)
     seeds = _Seeds(base.seeds, candidate.seeds, paired)
     old_scores, new_scores = base.scores(metric), candidate.scores(metric)
@@ -61,7 +61,7 @@ def estimate(
     over_examples = sample.variance_of_mean(sample.centred(gains[None])[0] ** 2)
     example_variance = max(0.0, over_examples - luck) + sample.floor
 
-    # Seeds that agree by chance must not also make the variance look well known.
+    # Seeds that agree by chance must not also inflate the degrees of freedom.
     seeds_term = max(seed_variance, luck), welch_satterthwaite(seed_terms)
     examples_term = example_variance, sample.degrees_of_freedom
     return Estimate(
@@ -73,7 +73,7 @@ def estimate(
 
 
 def variance_of_one_seed(side: Predictions, metric: Metric) -> float:
-    """With the same lower limit as in `estimate`. One seed alone shows none."""
+    """Return the variance over seeds, with the same floor as in `estimate`. One seed gives 0."""
     if len(side.seeds) == 1:
         return 0.0
     of_classes = side.class_parts(metric).var(axis=0, ddof=1).sum()
@@ -85,7 +85,7 @@ def _total(terms: list[tuple[Any, float]]) -> float:
 
 
 def welch_satterthwaite(terms: list[tuple[Any, float]]) -> float:
-    """The degrees of freedom of a sum of variances, each given with its own."""
+    """Return the degrees of freedom of a sum of (variance, degrees of freedom) terms."""
     total = _total(terms)
     if not total:
         return min((degrees for _, degrees in terms), default=1)
@@ -93,7 +93,7 @@ def welch_satterthwaite(terms: list[tuple[Any, float]]) -> float:
 
 
 def paired_seeds(base: list[int], candidate: list[int]) -> list[int]:
-    """The seeds that both sides have. One alone gives no variance, so it counts as none."""
+    """Return the seeds that both sides have, or none if only one, which gives no variance."""
     shared = sorted(set(base) & set(candidate))
     return shared if len(shared) > 1 else []
 
@@ -107,7 +107,7 @@ class _Seeds:
         self._candidate_rows = [candidate.index(seed) for seed in pairs]
 
     def variances(self, old: Array, new: Array) -> list[tuple[Any, float]]:
-        """The terms of the variance of mean(new) - mean(old), each with its degrees of freedom.
+        """Return the variance of mean(new) - mean(old) as (variance, degrees of freedom) terms.
 
         `old` and `new` have one value, or one row of values, for each seed.
         """
@@ -118,7 +118,7 @@ class _Seeds:
             terms.append((pairs * shares.var(axis=0, ddof=1), pairs - 1))
         for values in (old, new):
             count = len(values)
-            if count > 1:  # one seed shows nothing of its noise
+            if count > 1:  # One seed has no variance to measure.
                 terms.append(((count - pairs) * values.var(axis=0, ddof=1) / count**2, count - 1))
         return terms
 
@@ -135,17 +135,17 @@ class _Sample:
         weights = 1 / (len(self._sizes) * self._sizes)
         bessel = self._sizes / np.maximum(1, self._sizes - 1)
         self._factors = (weights**2 * bessel)[self._groups]
-        # One example's worth, so that a small sample with no disagreement does not look certain.
+        # Add one example's variance, so that a small sample that agrees does not look certain.
         self.floor = float(weights.max() ** 2)
         group_terms = zip(weights**2 * self._sizes, np.maximum(1, self._sizes - 1), strict=True)
         self.degrees_of_freedom = welch_satterthwaite(list(group_terms))
 
     def centred(self, rows: Array) -> Array:
-        """Each value less its group's mean in that row. A group of one has no mean to go by."""
+        """Subtract each group's mean from each row. A group of one is left as it is."""
         sums = np.array([np.bincount(self._groups, weights=row) for row in rows])
         means = np.where(self._sizes > 1, sums / self._sizes, 0)
         return np.asarray(rows - means[:, self._groups])
 
     def variance_of_mean(self, squares: Array | float) -> float:
-        """From each example's squared deviation."""
+        """Return the variance of the score, given each example's squared deviation."""
         return float(np.sum(self._factors * squares))

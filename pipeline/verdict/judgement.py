@@ -11,7 +11,7 @@ from pipeline.verdict.interval import Array, Estimate
 from pipeline.verdict.predictions import METRICS, Metric, Predictions
 
 MARGIN = 0.0025
-MAX_SEEDS = 1000  # what `train.seeds` allows
+MAX_SEEDS = 1000  # the most that `train.seeds` allows
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Judgement:
     paired: bool  # whether any seeds were paired
     estimates: dict[Metric, Estimate]
     verdict: str  # better, worse, equivalent or inconclusive
-    failures: list[Failure]  # of the gate
+    failures: list[Failure]  # the reasons why the gate fails
 
     @property
     def estimate(self) -> Estimate:
@@ -35,16 +35,16 @@ class Judgement:
 
     @property
     def may_replace_base(self) -> bool:
-        """Passing is not enough for a champion: one small unproven drop would follow another."""
+        """Require more than a pass of a new champion, or small unproven drops would add up."""
         return self.passes and (self.verdict == "equivalent" or self.estimate.difference >= 0)
 
     @property
     def seeds(self) -> int:
-        """On the side with fewer."""
+        """Return the number of seeds on the side that has fewer."""
         return min(len(self.base.seeds), len(self.candidate.seeds))
 
     def seeds_to_settle(self) -> int | None:
-        """The fewest seeds a side that would give a verdict, if the difference stayed as it is."""
+        """Return the fewest seeds per side that would give a verdict on the same difference."""
         if self.verdict != "inconclusive" or self.seeds < MIN_SEEDS:
             return None
         if gate.collapsed_seeds(self.candidate, self.metric):
@@ -56,7 +56,7 @@ class Judgement:
         return None
 
     def fixed_and_broken(self) -> tuple[Array, Array]:
-        """The examples that most seeds turned right, and wrong. The clearest come first."""
+        """Return the examples that most seeds fixed, and those they broke, clearest first."""
         before, after = self.base.correct.mean(axis=0), self.candidate.correct.mean(axis=0)
         clearest_first = np.argsort(-np.abs(after - before), kind="stable")
         is_fixed = (before < 0.5) & (after > 0.5)
@@ -64,7 +64,7 @@ class Judgement:
         return clearest_first[is_fixed[clearest_first]], clearest_first[is_broken[clearest_first]]
 
     def still_wrong(self) -> Array:
-        """The examples that most seeds of both sides get wrong. The clearest come first."""
+        """Return the examples that most seeds of both sides get wrong, clearest first."""
         before, after = self.base.correct.mean(axis=0), self.candidate.correct.mean(axis=0)
         clearest_first = np.argsort(before + after, kind="stable")
         is_wrong = (before < 0.5) & (after < 0.5)
@@ -72,7 +72,7 @@ class Judgement:
 
     @cached_property
     def moved_classes(self) -> dict[int, float]:
-        """The change in each recall that moved, with the 5% of false alarms shared among all."""
+        """Return each significant change in a class's recall, at 5% shared among the classes."""
         if self.seeds < MIN_SEEDS:
             return {}
         labels = np.unique(self.base.labels).tolist()
@@ -94,7 +94,7 @@ def judge(
     paired: bool = False,
     same_models: bool = False,
 ) -> Judgement:
-    """`same_models` says that both sides have the same weights, and so agree on any example."""
+    """Return the verdict and the gate. `same_models` means that both sides have equal weights."""
     paired = paired and bool(interval.paired_seeds(base.seeds, candidate.seeds))
     estimates = {name: interval.estimate(base, candidate, name, paired) for name in METRICS}
     if same_models:

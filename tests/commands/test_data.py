@@ -1,4 +1,4 @@
-"""`digitlab data`, and the copies that it finds."""
+"""Test `digitlab data`, and the copies that it finds."""
 
 import io
 import json
@@ -19,7 +19,7 @@ def photos(count, seed):
 
 
 def saved_again(image):
-    """Smaller, darker and compressed."""
+    """Return a smaller, darker, compressed copy of the image."""
     buffer = io.BytesIO()
     Image.fromarray((0.9 * image).astype(np.uint8)).resize((48, 48)).save(
         buffer, "JPEG", quality=90, subsampling=0

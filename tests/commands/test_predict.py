@@ -70,7 +70,7 @@ def photos_of_discs(folder):
 
 
 def scans_with_stray_marks(folder):
-    """A few hold what looks like a second character, and must still be one example each."""
+    """Write scans of which a few seem to hold a second character, but are still one example."""
     random = np.random.default_rng(0)
     for kind in (0, 1):
         count = [1] * 29 + [2]

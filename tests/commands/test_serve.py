@@ -1,4 +1,4 @@
-"""digitlab serve, and the export for a phone."""
+"""Test `digitlab serve`, and the export for a phone."""
 
 import io
 import re
@@ -30,7 +30,7 @@ def server(digits):
 
 @pytest.fixture(scope="module")
 def pictures(mnist, tmp_path_factory):
-    """Photos and scans of one digit, one of the data's own, and a page of six."""
+    """Write photos and scans of single digits, one of the data's own images, and a page of six."""
     folder, images = tmp_path_factory.mktemp("pictures"), mnist.pictures("test")
     redraw.redraw_all(images[:8], folder, seed=0)
     Image.fromarray(images[8]).save(folder / "own.png")
@@ -62,7 +62,7 @@ def test_it_answers_as_predict_does_for_a_body_and_for_a_form(digits, server, pi
 
 def test_bad_input_gets_a_4xx_that_names_the_cause(server, pictures):
     photo = (pictures / "page.jpg").read_bytes()
-    huge = encode(Image.new("1", (9000, 9000)))[:200]  # decoding would find it cut off
+    huge = encode(Image.new("1", (9000, 9000)))[:200]  # Decoding would report it as cut off.
     form = {"Content-Type": "multipart/form-data; boundary=x"}
     for options, status, cause in (
         ({"data": b""}, 400, "is empty"),

@@ -41,7 +41,7 @@ def noise(count, shape=(6, 6), seed=0):
 
 
 def content(dataset, *splits):
-    """Each example's class and pixels, in one order."""
+    """Return each example's class and pixels, in a fixed order."""
     names = dataset.info.classes
     pairs = (zip(dataset.labels[s], dataset.images[s], strict=True) for s in splits)
     return sorted((names[label], bytes(image)) for pair in pairs for label, image in pair)
@@ -66,7 +66,7 @@ def put(path, content):
 
 def as_idx(folder, split, images, labels):
     put(folder / f"{split}-images-idx3-ubyte.gz", gzip.compress(idx(images), 1))
-    put(folder / f"{split}-labels-idx1-ubyte.gz", idx(labels))  # unpacked, whatever the name says
+    put(folder / f"{split}-labels-idx1-ubyte.gz", idx(labels))  # It is not gzipped.
 
 
 def as_unzipped_idx(folder, split, images, labels):
@@ -158,7 +158,7 @@ def as_kuzushiji(folder, split, images, labels):
 
 def as_npz_for_each_split(folder, split, images, labels):
     channels_first = images[:, None] if images.ndim == 3 else np.moveaxis(images, 3, 1)
-    is_clear = images.shape[2] != 3  # otherwise the width could be the channels
+    is_clear = images.shape[2] != 3  # A width of 3 could be mistaken for the channels.
     np.savez(folder / f"{split}.npz", images=channels_first if is_clear else images, labels=labels)
 
 

@@ -8,7 +8,7 @@ STYLES = ("photo", "thin pen", "sideways photo", "transparent", "16-bit scan", "
 
 
 def letter(kind):
-    """An L or a T, as MNIST would hold it."""
+    """Draw an L or a T in MNIST's style."""
     image = np.zeros((28, 28), np.uint8)
     image[4:24, (8 if kind else 13) : (11 if kind else 16)] = 255
     image[(21 if kind else 4) : (24 if kind else 7), 8:21] = 255
@@ -16,7 +16,7 @@ def letter(kind):
 
 
 def disc(colour, seed, side=40, outline=False):
-    """Red, green and purple are equally bright, so only their colour tells them apart."""
+    """Draw a disc. Red, green and purple are equally bright, so only their hue differs."""
     colours = {"red": (200, 40, 40), "green": (30, 130, 30), "purple": (150, 40, 170)}
     random = np.random.default_rng([seed, len(colour)])
     x, y, radius = side * random.uniform([0.35, 0.35, 0.2], [0.65, 0.65, 0.3])
@@ -29,7 +29,7 @@ def disc(colour, seed, side=40, outline=False):
 
 
 def skeleton(mask):
-    """Zhang and Suen's thinning."""
+    """Thin a mask with Zhang and Suen's algorithm."""
     ring = [(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)]
     mask, before = mask.copy(), -1
     while before != (before := mask.sum()):
@@ -85,7 +85,7 @@ def redraw(digit, style, stem, random):
 
 
 def redraw_all(digits, folder, seed):
-    """Every style in turn. Returns the paths, in order."""
+    """Redraw the digits in each style in turn, and return their paths in order."""
     folder.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(seed)
     return [
@@ -94,7 +94,7 @@ def redraw_all(digits, folder, seed):
 
 
 def pen_stroke(digit, side, pen):
-    """The digit's middle line, drawn this many pixels wide, and cropped."""
+    """Draw the digit's middle line `pen` pixels wide, and crop it."""
     if not digit.any():
         return np.zeros((1, 1))
     middle = skeleton(np.pad(enlarge(digit, 84) > 100, 2))
@@ -104,7 +104,7 @@ def pen_stroke(digit, side, pen):
 
 
 def write_rows(rows, random, side=90, pen=3.5):
-    """Ink for lines of digits, unevenly spaced, and the row under each line."""
+    """Return the ink of unevenly spaced lines of digits, and the row under each line."""
     pitch = int(1.15 * side)
     ink = np.zeros((pitch * len(rows) + side, side * (max(map(len, rows)) + 2)))
     baselines = [side // 3 + pitch * (number + 1) for number in range(len(rows))]
@@ -120,7 +120,7 @@ def write_rows(rows, random, side=90, pen=3.5):
 
 
 def photograph(ink, printed, random, tilt=3.0):
-    """Both on paper, slightly turned, in uneven light. `printed` is how dark the lines are."""
+    """Put ink and printed lines on tilted paper in uneven light. `printed` is their darkness."""
     darkness = 1 - (1 - random.uniform(0.6, 0.85) * ink) * (1 - printed)
     darkness = ndimage.rotate(
         darkness, random.uniform(-tilt, tilt), reshape=False, order=1, mode="nearest"
@@ -149,7 +149,7 @@ def page(rows, paper, random, **pen):
 
 
 def in_a_box(digit, box, random):
-    """One digit, as it is cut from a form."""
+    """Draw one digit as it would be cut from a form."""
     side = int(random.integers(90, 300))
     stroke = pen_stroke(
         digit, int(side * random.uniform(0.6, 0.9)), side * random.uniform(0.02, 0.04)

@@ -1,4 +1,4 @@
-"""Two recipes' predictions on one sample of examples, with a known true difference."""
+"""Simulate two recipes' predictions on one sample of examples, with a known true difference."""
 
 import numpy as np
 from scipy import special
@@ -9,7 +9,7 @@ CLASSES = 10
 
 
 def from_correct(seeds, correct, labels=None):
-    """Predictions that are right where `correct` says."""
+    """Make predictions that are right wherever `correct` is true."""
     if labels is None:
         labels = np.arange(correct.shape[1]) % CLASSES
     return Predictions(list(seeds), np.where(correct, labels, (labels + 1) % CLASSES), labels)

@@ -1,4 +1,4 @@
-"""The HTML report, in a real browser."""
+"""Test the HTML report in a real browser."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The verdict on a change of data."""
+"""Test the verdict on a change of data."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ NAMES = np.array(["bird", "cat", "dog"])
 
 
 def result_of(folder, x, y, **more):
-    """Trained in this process. `more` has further arrays, or settings of the data."""
+    """Train in this process, and return the result. `more` has extra arrays or data settings."""
     arrays = {key: more.pop(key) for key in ("x_test", "y_test") if key in more}
     np.savez(folder / "data.npz", x_train=x, y_train=y, **arrays)
     dataset = forms.prepare(folder / "data.npz", **more)
@@ -47,9 +47,9 @@ def row_of(source):
 
 def test_the_judged_examples_are_those_that_both_scored(base, tmp_path):
     labels = NAMES[Y].astype(object)
-    mended = row_of(base.sources("test")[0])
-    labels[mended] = NAMES[(Y[mended] + 1) % 3]
-    removed = [row for row in range(50) if row != mended][:40]
+    fixed = row_of(base.sources("test")[0])
+    labels[fixed] = NAMES[(Y[fixed] + 1) % 3]
+    removed = [row for row in range(50) if row != fixed][:40]
     kept = np.delete(np.arange(1500), removed)
     candidate = result_of(tmp_path, X[kept], labels[kept].astype(str))
     compared = compare(base, candidate)
@@ -59,7 +59,7 @@ def test_the_judged_examples_are_those_that_both_scored(base, tmp_path):
     old_rows = [row_of(source) for source in base.sources("test")]
     judged = [kept[row_of(source)] for source in compared.sources]
     assert set(judged) == set(old_rows) & {kept[row_of(s)] for s in candidate.sources("test")}
-    assert mended in judged
+    assert fixed in judged
     old = compared.judgement.base
     assert NAMES[old.labels].tolist() == labels[judged].tolist()
     places = [old_rows.index(row) for row in judged]
@@ -69,7 +69,7 @@ def test_the_judged_examples_are_those_that_both_scored(base, tmp_path):
         report = reports.render(Review(compared), style)
         assert "300 added, 40 removed and 1 relabelled" in report
         assert f"the {len(judged)} test examples that both scored" in report
-        assert f"x_train[{kept.tolist().index(mended)}]" in report
+        assert f"x_train[{kept.tolist().index(fixed)}]" in report
     report = json.loads(reports.render(Review(compared), "json"))
     assert (report["data"]["added"], report["judged_examples"]) == (300, len(judged))
 
@@ -115,8 +115,8 @@ def test_too_few_in_common_is_refused_and_each_remedy_works(base, tmp_path):
     ):
         compare(base, other_test)
     rows = [*map(row_of, base.sources("test")), *range(1200, 1500)]
-    mended = result_of(tmp_path, X[:1200], NAMES[Y[:1200]], x_test=X[rows], y_test=NAMES[Y[rows]])
-    assert len(compare(base, mended).sources) == 120
+    fixed = result_of(tmp_path, X[:1200], NAMES[Y[:1200]], x_test=X[rows], y_test=NAMES[Y[rows]])
+    assert len(compare(base, fixed).sources) == 120
 
     larger_holdout = result_of(tmp_path, X[:1200], NAMES[Y[:1200]], holdout=0.2)
     with pytest.raises(Problem, match="`digitlab compare --split test` has enough"):

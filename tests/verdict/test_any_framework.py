@@ -1,4 +1,4 @@
-"""`digitlab.compare` and `digitlab compare A.csv B.csv`, for models trained elsewhere."""
+"""Test `digitlab.compare` and `digitlab compare A.csv B.csv`, for models trained elsewhere."""
 
 import json
 import re

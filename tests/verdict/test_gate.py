@@ -1,4 +1,4 @@
-"""The gate, and what the report says of it, through the public `digitlab.compare`."""
+"""Test the gate, and how the report words it, through the public `digitlab.compare`."""
 
 import re
 
@@ -13,7 +13,7 @@ from tests.helpers.simulation import from_correct, simulate
 
 
 def with_accuracies(random, accuracies, examples=10_000):
-    """Seeds that agree on which examples are hard, with about these accuracies."""
+    """Simulate seeds that have about these accuracies, and agree on which examples are hard."""
     ease = np.random.default_rng(0).random(examples)
     ranks = (ease + random.normal(0, 0.02, (len(accuracies), examples))).argsort().argsort()
     return from_correct(range(len(accuracies)), ranks < np.array(accuracies)[:, None] * examples)
@@ -122,7 +122,7 @@ def test_under_three_seeds_there_is_no_verdict_but_there_is_a_gate(seeds):
     for accuracy, passes in ((0.97, True), (0.917, True), (0.88, False)):
         result = compare(base, steady(random, seeds[1], accuracy))
         assert (result.verdict, result.passes) == ("inconclusive", passes)
-        assert "A verdict needs 3 seeds a side" in str(result)
+        assert "A verdict needs 3 seeds per side" in str(result)
 
 
 def test_a_champion_cannot_drift_down():

@@ -1,4 +1,4 @@
-"""The routes: POST /predict, a page to try it on, and a health check."""
+"""The server's routes: POST /predict, a page for trying the model, and a health check."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from pipeline.report.phrases import describe_preparation
 from pipeline.results.inputs import Reader
 from pipeline.results.result import Result
 
-MAX_MEGAPIXELS = 50  # as decoded, which for a large JPEG is a fraction of its size
+MAX_MEGAPIXELS = 50  # counted after decoding, which shrinks a large JPEG
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Served:
 
 
 def create(served: Served) -> FastAPI:
-    # FastAPI's own pages would load scripts from the internet.
+    # FastAPI's documentation pages are off, because they load scripts from the internet.
     app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
-    # Another site's page could otherwise reach the model, under a name that points here.
+    # Check the Host header, so that another site cannot reach the model by DNS rebinding.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[loopback.HOST, "localhost"])
     page = _render_page(served)
-    decoders = anyio.CapacityLimiter(parallel.cores())  # more would only take more memory
+    decoders = anyio.CapacityLimiter(parallel.cores())  # More threads would only use more memory.
 
     @app.get("/")
     async def front_page() -> HTMLResponse:
@@ -64,7 +64,7 @@ def create(served: Served) -> FastAPI:
 
 
 def _answer(served: Served, content: bytes, details: bool) -> list[dict[str, Any]]:
-    """One prediction for each character."""
+    """Return one prediction for each character in the picture."""
     try:
         pictures.check_size(content, MAX_MEGAPIXELS)
         _, images = served.reader.prepare(content)

@@ -1,4 +1,4 @@
-"""Take a picture's bytes from a request: its body, or the one file of its form."""
+"""Read a picture's bytes from a request's body, or from the one file in its form."""
 
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -13,7 +13,7 @@ async def read_picture(request: Request) -> bytes:
     _check_length(int(request.headers.get("content-length", 0)))
     received = 0
 
-    async def receive_within_limit() -> Message:  # a request need not state its length
+    async def receive_within_limit() -> Message:  # A request need not state its length.
         nonlocal received
         message = await request.receive()
         received += len(message.get("body", b""))
@@ -23,7 +23,7 @@ async def read_picture(request: Request) -> bytes:
     try:
         content = await _read(Request(request.scope, receive_within_limit))
     except ClientDisconnect as error:
-        raise HTTPException(400, "The request broke off.") from error
+        raise HTTPException(400, "The request was interrupted.") from error
     if not content:
         raise HTTPException(400, f"The request is empty. {HOW_TO_SEND}")
     return content

@@ -1,1 +1,1 @@
-"""A comparison as one HTML file that needs nothing else. Start at `document.py`."""
+"""Render a comparison as one self-contained HTML file. Start at `document.py`."""

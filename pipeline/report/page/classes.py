@@ -1,4 +1,4 @@
-"""The page's table of classes: how each one's recall changed, and what it is now taken for."""
+"""Build the page's table of classes, with each one's change in recall and its confusions."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ LISTED_CONFUSIONS = 3
 
 @dataclass(frozen=True)
 class Confusion:
-    """How many of a class's examples a seed takes for another class, on average."""
+    """The mean number of a class's examples that a seed predicts as one other class."""
 
     answer: str
     before: float
@@ -25,12 +25,12 @@ class ClassRow:
     examples: int
     before: float  # recall
     after: float
-    has_moved: bool  # by more than chance
+    has_moved: bool  # whether the change is beyond chance
     grown: list[Confusion]
 
 
 def rows(comparison: Comparison) -> list[ClassRow]:
-    """For each class that has examples, the largest fall first."""
+    """Return a row for each class that has examples, with the largest drop in recall first."""
     judgement, names = comparison.judgement, comparison.classes
     old, new = (
         side.confusion(len(names)) / len(side.seeds)

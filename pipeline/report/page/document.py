@@ -55,7 +55,6 @@ def _printable(value: object) -> object:
 
 
 def _origins(review: Review) -> list[list[str]]:
-    """Rows of a name, then the base's and the candidate's."""
     results = review.comparison.results
     if results is None or review.commits is None:
         return []

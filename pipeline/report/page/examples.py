@@ -1,4 +1,4 @@
-"""The page's examples: those that were fixed, those that broke, and those that are always wrong."""
+"""List the page's examples: those that were fixed, broken, or wrong on both sides."""
 
 import itertools
 from collections import defaultdict
@@ -11,9 +11,9 @@ from pipeline.report.phrases import seed_ranges
 from pipeline.report.review import Review
 from pipeline.verdict.predictions import Predictions
 
-MAX_EXAMPLES = 5000  # in each group
-MAX_ANSWERS = 200_000  # examples times seeds, in each group
-MAX_PICTURE_BYTES = 8_000_000  # in all
+MAX_EXAMPLES = 5000  # per group
+MAX_ANSWERS = 200_000  # examples times seeds, per group
+MAX_PICTURE_BYTES = 8_000_000  # for the whole page
 TILE_SIDE = 128
 MAX_LOSSLESS_VALUES = 48 * 48
 
@@ -22,11 +22,11 @@ MAX_LOSSLESS_VALUES = 48 * 48
 class Answer:
     name: str
     is_right: bool
-    seeds: str  # that gave it
+    seeds: str  # the seeds that gave this answer
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleCard:
     source: str
     label: int
     name: str  # of its class
@@ -38,7 +38,7 @@ class Example:
 class Group:
     title: str
     count: int
-    examples: list[Example]  # the clearest, if there are more than the limit
+    examples: list[ExampleCard]  # only the clearest, if there are more than the limit
 
     @property
     def pictures(self) -> int:
@@ -53,17 +53,17 @@ def groups(review: Review) -> list[Group]:
     listed = {title: numbers[:limit].tolist() for title, numbers in members.items()}
     pictures = _encode_pictures(review.pictures, list(listed.values()))
 
-    def describe(number: int) -> Example:
+    def describe(number: int) -> ExampleCard:
         label = int(sides[0].labels[number])
         answers = [_answers(side, number, comparison.classes) for side in sides]
         source, name = comparison.sources[number], comparison.classes[label]
-        return Example(source, label, name, answers, pictures.get(number))
+        return ExampleCard(source, label, name, answers, pictures.get(number))
 
     return [Group(title, len(members[title]), [*map(describe, listed[title])]) for title in members]
 
 
 def _answers(side: Predictions, example: int, classes: list[str]) -> list[Answer]:
-    """The commonest first."""
+    """Return the seeds' answers for one example, with the most common first."""
     seeds_by_answer = defaultdict(list)
     for seed, answer in zip(side.seeds, side.predicted[:, example].tolist(), strict=True):
         seeds_by_answer[answer].append(seed)
@@ -78,7 +78,7 @@ def _name_seeds(seeds: list[int]) -> str:
 
 
 def _encode_pictures(pictures: Array | None, listed: list[list[int]]) -> dict[int, str]:
-    """By example. The groups take turns, until the pictures would make the file too large."""
+    """Return data URIs by example, taken from each group in turn until the size limit."""
     if pictures is None:
         return {}
     in_turn = [n for rank in itertools.zip_longest(*listed) for n in rank if n is not None]

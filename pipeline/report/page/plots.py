@@ -1,4 +1,4 @@
-"""Where the marks of the page's charts go. Positions are percentages, so text keeps its size."""
+"""Position the marks of the page's charts. Positions are percentages, so text does not scale."""
 
 from dataclasses import dataclass
 
@@ -47,12 +47,12 @@ def interval(judgement: Judgement) -> IntervalPlot:
     margin = 100 * judgement.margin
     axis = axes.ticks(min(low, -margin), max(high, margin))
     return IntervalPlot(
-        ticks=[(_across(tick, axis), f"{tick:+.4g}" if tick else "0") for tick in axis],
-        zero=_across(0, axis),
-        margin=(_across(-margin, axis), _across(margin, axis)),
+        ticks=[(_percent(tick, axis), f"{tick:+.4g}" if tick else "0") for tick in axis],
+        zero=_percent(0, axis),
+        margin=(_percent(-margin, axis), _percent(margin, axis)),
         margin_points=margin,
-        interval=(_across(low, axis), _across(high, axis)),
-        difference=_across(100 * judgement.estimate.difference, axis),
+        interval=(_percent(low, axis), _percent(high, axis)),
+        difference=_percent(100 * judgement.estimate.difference, axis),
     )
 
 
@@ -63,9 +63,9 @@ def seeds(judgement: Judgement) -> SeedPlot:
     rows = []
     for side, values in zip(sides, scores, strict=True):
         by_score = sorted(zip(values, side.seeds, strict=True))
-        dots = [(_across(value, axis), f"seed {seed}: {value:.2f}%") for value, seed in by_score]
-        rows.append(SeedRow(_across(values.mean(), axis), dots))
-    return SeedPlot([(_across(tick, axis), f"{tick:.5g}%") for tick in axis], rows)
+        dots = [(_percent(value, axis), f"seed {seed}: {value:.2f}%") for value, seed in by_score]
+        rows.append(SeedRow(_percent(values.mean(), axis), dots))
+    return SeedPlot([(_percent(tick, axis), f"{tick:.5g}%") for tick in axis], rows)
 
 
 def curves(panel: Panel) -> CurvePlot:
@@ -75,14 +75,14 @@ def curves(panel: Panel) -> CurvePlot:
         ys = axes.place(line.values, panel.y_axis, 100, 0)
         points = [f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True)]
         style = ("base", "candidate")[line.result] + (" mean" if line.is_mean else "")
-        lines.append((style, " ".join([points[0], *points])))  # a lone point then shows too
+        lines.append((style, " ".join([points[0], *points])))  # This shows a lone point too.
     return CurvePlot(
         title=panel.title,
-        x_ticks=[(_across(tick, panel.x_axis), f"{tick:g}") for tick in panel.x_axis],
-        y_ticks=[(100 - _across(tick, panel.y_axis), f"{tick:.4g}") for tick in panel.y_axis],
+        x_ticks=[(_percent(tick, panel.x_axis), f"{tick:g}") for tick in panel.x_axis],
+        y_ticks=[(100 - _percent(tick, panel.y_axis), f"{tick:.4g}") for tick in panel.y_axis],
         lines=lines,
     )
 
 
-def _across(value: float, axis: Array) -> float:
+def _percent(value: float, axis: Array) -> float:
     return round(float(axes.place(value, axis, 0, 100)), 2)
