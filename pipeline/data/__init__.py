@@ -1,1 +1,1 @@
-"""From whatever `data.source` names to one Dataset. Start reading at sources.py."""
+"""Turn whatever `data.source` names into one Dataset. Start reading at sources.py."""

@@ -1,4 +1,4 @@
-"""Read compressed files and archives, and name one that is damaged."""
+"""Read compressed files and archives, and report damaged ones by name."""
 
 import gzip
 import lzma
@@ -20,7 +20,7 @@ from pipeline.errors import Problem
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_UNPACKED_BYTES = 64 * 2**30
-MAX_RATIO = 200  # of the unpacked size to the archive's, once that passes 1 GiB
+MAX_RATIO = 200  # unpacked size per byte of archive; it applies only above 1 GiB
 DAMAGE = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -30,7 +30,7 @@ def damage_explained(path: Path) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the archive's
+        if getattr(error, "errno", None):  # An errno means that the disk failed, not the archive.
             raise
         cause = str(error).partition(":\n")[0]
         raise Problem(f"{path} is cut off or damaged ({cause}). Fetch it again.") from error
@@ -38,7 +38,7 @@ def damage_explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, gzipped or not: browsers unpack archives and keep their names."""
+    """Open a file, and decompress it if it is gzipped. Its name may not say whether it is."""
     with path.open("rb") as file, damage_explained(path):
         if file.peek(2).startswith(GZIP_MAGIC):
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
@@ -51,13 +51,13 @@ def is_archive(name: str) -> bool:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's files below this folder, and nowhere else."""
+    """Write the archive's files into this folder, and never outside it."""
     limit = min(MAX_UNPACKED_BYTES, max(2**30, MAX_RATIO * archive.stat().st_size))
     free = shutil.disk_usage(folder).free
     with damage_explained(archive), _open(archive) as members:
         checked: list[tuple[str, Member]] = []
         total = 0
-        for member in members:  # every claim is checked before a byte is written
+        for member in members:  # Check every member before writing anything.
             total += member.size
             if total > limit or len(checked) > MAX_IMAGES:
                 raise Problem(
@@ -112,7 +112,7 @@ def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
 
 
 def _safe_name(archive: Path, member: Member) -> str:
-    path = PureWindowsPath(member.name)  # which takes either kind of slash
+    path = PureWindowsPath(member.name)  # This class accepts both kinds of slash.
     if path.anchor or ".." in path.parts:
         raise Problem(
             f"{archive} holds {member.name}, which would lie outside its folder. "

@@ -1,4 +1,4 @@
-"""Find pictures that a data set holds more than once, exactly or nearly."""
+"""Find exact and near copies among a data set's pictures."""
 
 from dataclasses import dataclass
 
@@ -9,48 +9,48 @@ from pipeline.data.sources import Import
 from pipeline.files import Array
 
 THUMBNAIL_SIDE = 14
-VALUES_A_CHUNK = 250_000  # that stay in the processor's cache
+VALUES_PER_CHUNK = 250_000  # This many fit in the processor's cache.
 MAX_DISTANCE = 0.06  # between near copies' thumbnails, as a share of their contrast
 # Thumbnails are sorted by which side of some random planes they lie on, and each is compared with
-# its neighbours in that order. A near copy that one order misses, another finds.
+# its neighbours. Several orders are tried, because one order can miss a near copy.
 ORDERS = 12
 PLANES = 40
 NEIGHBOURS = 3
 
 
 @dataclass(frozen=True)
-class Example:
+class Copy:
     split: str  # "dropped" for a copy that is left out of training
     source: str
     label: str
 
 
-Group = list[Example]
+Group = list[Copy]
 
 
 def exact(imported: Import) -> list[Group]:
-    """Each picture that is there more than once, with all its copies."""
+    """Return one group for each picture that occurs more than once, with all its copies."""
     dataset = imported.dataset
     dropped_ids = np.array([id_ for _, _, id_ in imported.dropped], dataset.ids["train"].dtype)
     ids = np.concatenate([*(dataset.ids[split] for split in SPLITS), dropped_ids])
     _, originals, counts = np.unique(ids, return_inverse=True, return_counts=True)
-    kept = len(ids) - len(dropped_ids)
+    first_dropped = len(ids) - len(dropped_ids)
 
     groups: dict[int, Group] = {}
     for row in np.flatnonzero(counts[originals] > 1).tolist():
-        if row < kept:
+        if row < first_dropped:
             example = _example_at(dataset, row)
         else:
-            name, label, _ = imported.dropped[row - kept]
-            example = Example("dropped", name, dataset.info.classes[label])
+            name, label, _ = imported.dropped[row - first_dropped]
+            example = Copy("dropped", name, dataset.info.classes[label])
         groups.setdefault(originals[row], []).append(example)
     return list(groups.values())
 
 
 def near(dataset: Dataset) -> list[Group]:
-    """Scored examples that are all but the same as one in an earlier split, each with that one.
+    """Pair each scored example that has a near copy in an earlier split with that copy.
 
-    That is a picture saved again, resized or brightened, or the next shot of a burst.
+    A near copy was saved again, resized or brightened, or is the next shot of a burst.
     """
     thumbnails = np.concatenate([_thumbnails(dataset.pictures(split)) for split in SPLITS])
     ids = np.concatenate([dataset.ids[split] for split in SPLITS])
@@ -76,18 +76,18 @@ def near(dataset: Dataset) -> list[Group]:
 
 
 def _thumbnails(images: Array) -> Array:
-    """One row for each image, with a mean of 0 and a length of 1."""
+    """Return one flat thumbnail per image, with a mean of 0 and a norm of 1."""
     height, width = images.shape[1:3]
     channels = images[0].size // (height * width)
     down, across = (
-        _averaging(height),
-        np.kron(_averaging(width), np.eye(channels, dtype=np.float32)),
+        _averaging_matrix(height),
+        np.kron(_averaging_matrix(width), np.eye(channels, dtype=np.float32)),
     )
 
     parts = []
-    rows_a_chunk = max(1, VALUES_A_CHUNK // images[0].size)
-    for start in range(0, len(images), rows_a_chunk):
-        chunk = images[start : start + rows_a_chunk].astype(np.float32)
+    rows_per_chunk = max(1, VALUES_PER_CHUNK // images[0].size)
+    for start in range(0, len(images), rows_per_chunk):
+        chunk = images[start : start + rows_per_chunk].astype(np.float32)
         shorter = down @ chunk.reshape(len(chunk), height, -1)
         rows = (shorter.reshape(-1, width * channels) @ across.T).reshape(len(chunk), -1)
         rows -= rows.mean(axis=1, keepdims=True)
@@ -96,18 +96,18 @@ def _thumbnails(images: Array) -> Array:
     return np.concatenate(parts)
 
 
-def _averaging(side: int) -> Array:
-    """The matrix that shrinks this many pixels to a thumbnail's, each the mean of a stretch."""
+def _averaging_matrix(side: int) -> Array:
+    """Return the matrix that shrinks `side` pixels to a thumbnail's side by averaging them."""
     stretches = np.arange(side) * min(side, THUMBNAIL_SIDE) // side
     is_in = stretches == np.arange(stretches.max() + 1)[:, None]
     return np.asarray(is_in / is_in.sum(axis=1, keepdims=True), np.float32)
 
 
-def _example_at(dataset: Dataset, row: int) -> Example:
-    """Rows count through the splits, one after another."""
+def _example_at(dataset: Dataset, row: int) -> Copy:
+    """Return the example at this row, counting through the splits in order."""
     for split in SPLITS:
         if row < len(dataset.ids[split]):
             label = dataset.info.classes[dataset.labels[split][row]]
-            return Example(split, dataset.source(split, row), label)
+            return Copy(split, dataset.source(split, row), label)
         row -= len(dataset.ids[split])
     raise IndexError(row)

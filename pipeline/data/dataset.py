@@ -1,4 +1,4 @@
-"""The one form that all data takes, and its files."""
+"""The Dataset that every source becomes, and how it is saved and loaded."""
 
 import math
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ ARRAYS = ("images", "labels", "ids", "sources")
 
 
 class Preparation(Strict):
-    """How any image becomes a model's input. It is chosen once, for the whole source."""
+    """The rule that turns an image into a model's input. One is chosen for the whole source."""
 
     method: Literal["handwriting", "resize"]
     shape: tuple[int, int, int]  # height, width, and 1 or 3 channels
-    white: int  # the value that is white where a file does not say: in tables, 16-bit pictures
-    source_size: tuple[int, int]  # of a data set's own images. Handwriting on black needs no more
-    one_piece: bool  # the handwriting's characters are connected, so separate marks are several
+    white: int  # the value of white where a file does not define it, as in a table
+    source_size: tuple[int, int]  # Handwriting on black at this size is not redrawn.
+    one_piece: bool  # If true, each character is connected, so separate marks are split.
 
     @property
     def size(self) -> tuple[int, int]:
@@ -35,7 +35,7 @@ class Preparation(Strict):
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """As Pillow has it: a grey image has no axis for channels."""
+        """Return the shape as Pillow has it, in which a grey image has no channel axis."""
         return self.shape if self.is_colour else self.size
 
 
@@ -51,11 +51,11 @@ class DatasetInfo(Strict):
     preparation: Preparation
     classes: list[str]
     splits: dict[str, SplitInfo]
-    dropped_copies: int = 0  # of scored examples, which are left out of training
+    dropped_copies: int = 0  # copies of scored examples that were left out of training
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """What a model takes: height, width and channels."""
+        """Return the model's input shape: height, width and channels."""
         return self.preparation.shape
 
     @property
@@ -64,7 +64,7 @@ class DatasetInfo(Strict):
 
 
 class Origin(Strict):
-    """What a Dataset is, and the settings that it was made with."""
+    """A Dataset's description, and the settings that it was made with."""
 
     info: DatasetInfo
     settings: Data
@@ -72,13 +72,13 @@ class Origin(Strict):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Each array is by split, and has one row for each example."""
+    """Prepared examples. Each dictionary maps a split to an array with one row per example."""
 
     origin: Origin
     images: dict[str, Array]  # uint8 (examples, row length)
     labels: dict[str, Array]  # int32 indices into `info.classes`
-    ids: dict[str, Array]  # digests of the pixels before they were prepared, in ascending order
-    sources: dict[str, Array]  # each one's file or row, as UTF-8
+    ids: dict[str, Array]  # digests of the original pixels, in ascending order
+    sources: dict[str, Array]  # each example's file or row, as UTF-8
     folder: Path | None = None  # where it was loaded from
 
     @property
@@ -86,7 +86,7 @@ class Dataset:
         return self.origin.info
 
     def pictures(self, split: str) -> Array:
-        """uint8 (examples, height, width), with a last axis for colour."""
+        """Return a split's images as uint8 (examples, height, width), with a last axis if RGB."""
         return self.images[split].reshape(-1, *self.info.preparation.image_shape)
 
     def source(self, split: str, example: int) -> str:
@@ -103,7 +103,7 @@ class Dataset:
     @classmethod
     def load(cls, folder: Path) -> Self:
         def by_split(name: str) -> dict[str, Array]:
-            # Copy on write: nothing writes, but TensorFlow shares no read-only memory.
+            # Nothing writes to these arrays, but TensorFlow would copy read-only memory.
             paths = {split: folder / f"{split}_{name}.npy" for split in SPLITS}
             return {split: np.asarray(np.load(paths[split], mmap_mode="c")) for split in SPLITS}
 
@@ -112,7 +112,7 @@ class Dataset:
 
     @classmethod
     def try_load(cls, folder: Path) -> Self | None:
-        """The data set in this folder, if the download stage has left a whole one there."""
+        """Load the data set in this folder, or return None if it is missing or incomplete."""
         try:
             return cls.load(folder)
         except (OSError, ValueError, EOFError):

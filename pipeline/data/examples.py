@@ -1,4 +1,4 @@
-"""What every reader returns, and the limits on its size."""
+"""The types that every reader returns, and the limits on a source's size."""
 
 import math
 from collections.abc import Iterable
@@ -11,18 +11,18 @@ from pipeline.errors import Problem
 from pipeline.files import Array
 
 MAX_IMAGES = 5_000_000
-MAX_BYTES = 4 * 2**30  # of pixels, at one byte for each channel
+MAX_BYTES = 4 * 2**30  # of pixels, at one byte per channel
 MAX_CLASSES = 1000
-CHUNK_PIXELS = 4_000_000  # converted at a time
+CHUNK_PIXELS = 4_000_000  # This many pixels are converted at a time.
 
 
 class Picture(NamedTuple):
-    """An encoded picture: a file, or a stretch of one."""
+    """An encoded picture, which is a whole file or a range of bytes in one."""
 
     path: str
     digest: str = ""  # of its bytes
     offset: int = 0
-    length: int = -1  # to the end
+    length: int = -1  # -1 reads to the end of the file.
 
 
 Images = Array | list[Picture]  # an array is uint8 (examples, height, width), or with 3 channels
@@ -30,13 +30,13 @@ Images = Array | list[Picture]  # an array is uint8 (examples, height, width), o
 
 @dataclass(frozen=True)
 class Examples:
-    """Some of a source's examples, all of one split."""
+    """Examples from a source that all belong to one split."""
 
-    where: str  # for messages
+    where: str  # their location, for messages
     split: str
     images: Images
     labels: Array  # text
-    names: Array  # each one's file or row
+    names: Array  # each example's file or row
 
     def __post_init__(self) -> None:
         if len(self.images) != len(self.labels):
@@ -48,7 +48,6 @@ class Examples:
             raise Problem(f"{self.where} holds no images. Add some, or remove it.")
 
     def part(self, split: str, rows: Array | slice) -> Self:
-        """These rows, as a split of their own."""
         images = self.images
         if isinstance(images, list):
             images = [images[row] for row in np.arange(len(images))[rows]]
@@ -69,12 +68,11 @@ def as_names(names: Iterable[str]) -> Array:
 
 
 def indexed_names(array_name: str, count: int) -> Array:
-    """As Python would index them, from 0."""
     return as_names(f"{array_name}[{row}]" for row in range(count))
 
 
 def check_size(where: str, shape: tuple[int, ...]) -> None:
-    """Call this with the size that a file claims, before anything is allocated."""
+    """Refuse a shape that is over the limits. Call this before allocating the array."""
     if shape[0] > MAX_IMAGES or math.prod(shape) > MAX_BYTES:
         size = " x ".join(f"{side:,}" for side in shape)
         raise Problem(

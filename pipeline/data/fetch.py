@@ -1,4 +1,4 @@
-"""Get a manifest's files into the download cache, from the first source that has them whole."""
+"""Download a manifest's files into the cache, from the first source that has intact copies."""
 
 import logging
 import os
@@ -32,13 +32,13 @@ log = logging.getLogger(__name__)
 
 
 class TemporaryFailure(Problem):
-    """A failure that may pass on another try."""
+    """A download failed, but may succeed if it is tried again."""
 
 
 def fetch(manifest: Manifest, base: Path) -> Path:
-    """Return the folder that holds each file, unpacked, under its digest.
+    """Return the folder that holds each file, unpacked and named by its digest.
 
-    Relative folders, as mirrors or as the cache, start from `base`.
+    Relative paths of mirrors and of the cache are resolved against `base`.
     """
     cache = cache_folder(base)
     cache.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def _is_cached(file: File, cache: Path) -> bool:
 
 def _copy_from_mirror(mirror: str, wanted: list[File], cache: Path, base: Path) -> None:
     for file in wanted:
-        if _is_cached(file, cache):  # an earlier mirror had it
+        if _is_cached(file, cache):  # An earlier mirror had this file.
             continue
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             archive, draft = Path(scratch, "archive"), Path(scratch, "draft")
@@ -141,7 +141,7 @@ def _download_once(url: str, target: Path) -> None:
 
 
 def _request(url: str) -> requests.Response:
-    """In a thread, as a socket's time-out covers neither the name look-up nor each address."""
+    """Send a GET from a thread, as socket timeouts skip DNS and restart for each address."""
     reply: Future[requests.Response] = Future()
 
     def send() -> None:

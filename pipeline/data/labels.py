@@ -1,6 +1,6 @@
-"""Labels that were typed or computed, as one spelling for each class.
+"""Normalise typed or computed labels, so that each class has one spelling.
 
-A folder's name does not come through here: it is its class, exactly.
+Folder names are not normalised here: a folder's name is exactly its class.
 """
 
 import re
@@ -13,11 +13,11 @@ from pipeline.errors import Problem, listing
 from pipeline.files import Array
 
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
-# 1,000 could be one or a thousand, and 4e00 is more often a character's code than a number.
+# This leaves out 1,000, which could be one or a thousand, and 4e00, which is often a code point.
 PLAIN_NUMBER = r"[-+]?\d+(\.\d*|,(?!\d{3}$)\d+)?([eE][-+]\d+)?"
 NEVER_A_CLASS = r"|nan|#(n/a|div/0!|ref!|value!|name\?|null!|num!|error!|spill!)"
-PLACEHOLDER = r"-?inf|n/?a|null|none|[-?]|#.+"  # what people put for "unknown"
-RARE = 3  # a label on fewer rows than this may be a slip
+PLACEHOLDER = r"-?inf|n/?a|null|none|[-?]|#.+"  # People write these for "unknown".
+MIN_LABEL_ROWS = 3  # A label on fewer rows than this may be a typo.
 
 
 def is_number(text: str) -> bool:
@@ -25,7 +25,7 @@ def is_number(text: str) -> bool:
 
 
 def class_name(label: object) -> str:
-    """One spelling for 7, 7.0, " 7" and "07", and for an accent however it was typed."""
+    """Return one spelling for 7, 7.0, " 7" and "07", and one Unicode form for accents."""
     text = unicodedata.normalize("NFC", str(label).strip())
     if re.fullmatch(PLAIN_NUMBER, text):
         value = float(text.replace(",", "."))
@@ -35,7 +35,7 @@ def class_name(label: object) -> str:
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
-    """A sort key that puts 2 before 10."""
+    """Return a sort key that puts 2 before 10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name)]
 
 
@@ -47,7 +47,7 @@ def in_order(classes: Iterable[str]) -> list[str]:
 
 
 def tidy(where: str, values: Array, names: Array) -> Array:
-    """Each row's class name. `names` are the rows' own, for messages."""
+    """Return each row's class name, or refuse bad labels. Messages cite rows by `names`."""
     if len(values) != len(names):
         raise Problem(
             f"{where}: {len(names):,} images but {len(values):,} labels. Give each image one label."
@@ -62,7 +62,6 @@ def tidy(where: str, values: Array, names: Array) -> Array:
 
 
 def is_one_hot(rows: Array) -> Array:
-    """For each row."""
     return np.asarray(((rows == 1).sum(axis=1) == 1) & ((rows != 0).sum(axis=1) == 1))
 
 
@@ -71,18 +70,18 @@ def _refuse_missing(where: str, first_names: dict[str, str], counts: Array) -> N
     for (label, name), count in zip(first_names.items(), counts, strict=True):
         is_placeholder = re.fullmatch(PLACEHOLDER, label.lower())
         if mostly_numbers:
-            is_slip = not is_number(label) and (is_placeholder or count < RARE)
+            is_typo = not is_number(label) and (is_placeholder or count < MIN_LABEL_ROWS)
         else:
-            is_slip = bool(is_placeholder) and count < RARE
-        if is_slip or re.fullmatch(NEVER_A_CLASS, label.lower()):
+            is_typo = bool(is_placeholder) and count < MIN_LABEL_ROWS
+        if is_typo or re.fullmatch(NEVER_A_CLASS, label.lower()):
             raise Problem(
                 f"{where}: the label of {name} is missing or mistyped ({label!r}). "
-                "Mend or remove it."
+                "Fix or remove it."
             )
 
 
 def _refuse_two_spellings(where: str, first_names: dict[str, str]) -> None:
-    """`a` and `A` can be two classes. `cat`, `CAT` and `cat.` are more likely one."""
+    """Refuse labels such as `cat`, `CAT` and `cat.` together. `a` and `A` can be two classes."""
     spellings: dict[str, list[str]] = {}
     for label in first_names:
         folded = unicodedata.normalize("NFKC", label).casefold()

@@ -1,4 +1,4 @@
-"""A manifest: where a public data set's IDX files are, and what they must hash to."""
+"""A manifest lists where a public data set's IDX files are, and their digests."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -13,10 +13,10 @@ Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 class File(Strict):
     file: Text
-    sha256: Digest  # of the unpacked bytes: mirrors compress the same data differently
+    sha256: Digest  # of the unpacked bytes, because mirrors compress differently
 
 
-class Pair(Strict):
+class SplitFiles(Strict):
     images: File
     labels: File
 
@@ -30,7 +30,7 @@ class Wheel(Strict):
 class Manifest(Strict):
     name: Text
     mirrors: list[Text]
-    splits: dict[Literal["train", "validation", "test"], Pair]
+    splits: dict[Literal["train", "validation", "test"], SplitFiles]
     classes: list[Text | int] = []
     validation_first: int = Field(default=0, ge=0)
     transposed: bool = False

@@ -1,4 +1,4 @@
-"""The names of splits, as people write them in the names of files, folders and arrays."""
+"""Recognise splits in the names of files, folders and arrays."""
 
 import re
 
@@ -20,7 +20,7 @@ RUN_TOGETHER = re.compile(rf"([xy]?)({_SPLIT})([xy]|labels|{'|'.join(FILLERS)})?
 
 
 def words(name: str) -> list[str]:
-    """`trainX_v2` and `trainx v2` both give train, x, v and 2."""
+    """Split a name into words. `trainX_v2` and `trainx v2` both give train, x, v and 2."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     separate: list[str] = []
     for word in re.findall(r"t10k|[^\W\d_]+|\d+", spaced):
@@ -30,12 +30,12 @@ def words(name: str) -> list[str]:
 
 
 def split_named(name: str) -> str | None:
-    """The split that a name mentions. The last such word counts."""
+    """Return the last split that a name mentions, or None."""
     splits = [SPLIT_BY_WORD[word] for word in words(name) if word in SPLIT_BY_WORD]
     return splits[-1] if splits else None
 
 
 def other_words(name: str) -> tuple[str, ...]:
-    """What a name says besides its split. `seg_train` and `seg_test_set` both say "seg"."""
+    """Return a name's words besides its split: "seg" for both `seg_train` and `seg_test_set`."""
     ignored = (*SPLIT_BY_WORD, *FILLERS)
     return tuple(word for word in words(name) if word not in ignored and not word.isdecimal())

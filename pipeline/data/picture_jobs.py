@@ -1,9 +1,9 @@
-"""Do one job for many pictures: on all cores, and only for those that the cache lacks."""
+"""Run one function over many pictures on all cores, and cache its results."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 
 from pipeline import files, parallel, progress, project
@@ -13,25 +13,25 @@ from pipeline.data.pictures import Unusable
 from pipeline.files import Array
 
 LIBRARIES = ("numpy", "pillow", "pillow-heif", "scipy")
-# Each write waits for the disk, so they are few. An interruption loses what is not yet written.
-BYTES_A_WRITE = 2**26
+# Cache writes are batched, because each waits for the disk. An interruption loses the last batch.
+BYTES_PER_WRITE = 2**26
 SECONDS_BETWEEN_WRITES = 3
 
 
 @dataclass(frozen=True)
-class Job:
-    name: str  # with the picture and the code, it decides the outcome
+class PictureJob:
+    name: str  # part of the cache key, with the digests of the picture and the code
     work: Callable[[Picture | Array], bytes]
 
     def run(
-        self, images: Sequence[Picture | Array], kept: Cache
+        self, images: Sequence[Picture | Array], cache: Cache
     ) -> Iterator[tuple[int, bytes | Unusable]]:
-        """Each image's position and outcome, in no fixed order. Rows of arrays are not cached."""
+        """Yield each image's position and outcome, in any order. Array rows are not cached."""
         prefix = files.sha256(f"{self.name} {_code_digest()}".encode())[:32]
         keys = [prefix + image.digest if isinstance(image, Picture) else "" for image in images]
         waiting = []
         for position, key in enumerate(keys):
-            if key and (outcome := kept.get(key)):
+            if key and (outcome := cache.get(key)):
                 yield position, outcome
             else:
                 waiting.append(position)
@@ -44,21 +44,21 @@ class Job:
                 if keys[position] and isinstance(new, bytes):
                     unsaved[keys[position]] = new
                     is_due = time.monotonic() - last_write > SECONDS_BETWEEN_WRITES
-                    if is_due or len(unsaved) * len(new) > BYTES_A_WRITE:
-                        kept.put(unsaved)
+                    if is_due or len(unsaved) * len(new) > BYTES_PER_WRITE:
+                        cache.put(unsaved)
                         unsaved, last_write = {}, time.monotonic()
                 advance(1)
                 yield position, new
-        kept.put(unsaved)
+        cache.put(unsaved)
 
 
 def _try(work: Callable[[Picture | Array], bytes], image: Picture | Array) -> bytes | Unusable:
     try:
         return work(image)
     except Unusable as fault:
-        return Unusable(str(fault))  # without the traceback, which holds the picture
+        return Unusable(str(fault))  # Drop the traceback, which holds the picture in memory.
 
 
-@cache
+@lru_cache
 def _code_digest() -> str:
     return files.combine(project.code_digests("download") | {n: version(n) for n in LIBRARIES})

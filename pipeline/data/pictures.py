@@ -1,4 +1,4 @@
-"""Decode a picture file, as a viewer would show it."""
+"""Decode a picture file as a viewer would show it."""
 
 import hashlib
 import io
@@ -18,14 +18,14 @@ from pipeline.errors import Problem
 from pipeline.files import Array
 
 SUFFIX = re.compile(r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgpn]m|avif|hei[cf])$", re.IGNORECASE)
-DECODED_SIDE = 640  # a large JPEG is decoded at a fraction of its size, but no smaller than this
-DEEP_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # floats, and 8 to 16 bits
+DECODED_SIDE = 640  # A large JPEG is decoded at a fraction of its size, but at least this.
+DEEP_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # for floats, and for 8 to 16 bits
 LFS_POINTER = b"version https://git-lfs"
 ID = np.dtype("S16")
 
 
 class Unusable(Problem):
-    """What is wrong with one picture, in words that follow its name."""
+    """A picture cannot be used. The message is written to follow the picture's name."""
 
 
 class TooLarge(Unusable):
@@ -37,7 +37,7 @@ class TooLarge(Unusable):
 @dataclass(frozen=True)
 class Decoded:
     pixels: Array  # uint8 (height, width), with 3 channels only if they differ
-    peak: float = 0  # the brightest value, in a picture that does not say what is white
+    peak: float = 0  # the brightest value, if the picture's format does not define white
 
 
 def is_picture(name: str) -> bool:
@@ -45,17 +45,17 @@ def is_picture(name: str) -> bool:
 
 
 def decode(picture: Picture | bytes, white: int = 0, min_side: int = DECODED_SIDE) -> Decoded:
-    """16-bit and float pictures are scaled by `white`, unless they are brighter than that."""
+    """Decode to uint8. 16-bit and float pictures are scaled by `white`, unless they exceed it."""
     content = picture if isinstance(picture, bytes) else _read(picture)
     with _opened(content, min_side) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I") or image.mode == "F":
             return _from_deep_grey(image, white)
-        return Decoded(without_equal_channels(_on_a_ground(image)))
+        return Decoded(without_equal_channels(_fill_transparency(image)))
 
 
 def check_size(content: bytes, megapixels: int) -> None:
-    """By its header alone."""
+    """Refuse a picture that is too large, reading only its header."""
     try:
         with _opened(content, DECODED_SIDE) as image:
             is_too_large = image.width * image.height > megapixels * 10**6
@@ -66,7 +66,7 @@ def check_size(content: bytes, megapixels: int) -> None:
 
 
 def identify(pixels: Array) -> bytes:
-    """An example's id. It is the same for a picture in any lossless form, grey or RGB."""
+    """Return an example's id, which is the same in every lossless format, grey or RGB."""
     return digest(without_equal_channels(pixels))
 
 
@@ -77,7 +77,7 @@ def digest(pixels: Array) -> bytes:
 def without_equal_channels(pixels: Array) -> Array:
     if pixels.ndim == 2:
         return pixels
-    for part in (pixels[len(pixels) // 2], pixels):  # one row settles most colour pictures
+    for part in (pixels[len(pixels) // 2], pixels):  # One row is enough to detect most colour.
         if (part[..., 0] != part[..., 1]).any() or (part[..., 0] != part[..., 2]).any():
             return pixels
     return pixels[..., 0]
@@ -88,7 +88,7 @@ def to_grey(pixels: Array) -> Array:
 
 
 def has_colour(pixels: Array) -> bool:
-    """More than the tint that compression leaves on grey."""
+    """Return whether there is more colour than the tint that compression leaves on grey."""
     if pixels.ndim == 2:
         return False
     stride = 1 + max(pixels.shape) // 48
@@ -108,14 +108,14 @@ def _read(picture: Picture) -> bytes:
     except OSError as error:
         raise Unusable(f"cannot be read ({error.strerror})") from error
     if picture.digest and picture.digest != files.sha256(content):
-        # The cache would keep these pixels under the old content's digest.
+        # The cache would store these pixels under the old content's digest.
         raise Unusable("was saved while it was being read")
     return content
 
 
 @contextmanager
 def _opened(content: bytes, min_side: int) -> Iterator[Image.Image]:
-    """Pillow decodes only when the block asks for pixels, so its errors can come from there."""
+    """Open a picture and explain Pillow's errors, including those of lazy decoding in the block."""
     _register_heif()
     try:
         with Image.open(io.BytesIO(content)) as image:
@@ -152,8 +152,8 @@ def _from_deep_grey(image: Image.Image, white: int) -> Decoded:
     return Decoded(np.rint(scaled).astype(np.uint8), peak)
 
 
-def _on_a_ground(image: Image.Image) -> Array:
-    """Grey or RGB, with whatever is transparent filled in."""
+def _fill_transparency(image: Image.Image) -> Array:
+    """Return grey or RGB pixels, with a background behind any transparent parts."""
     if not image.has_transparency_data:
         mode = "L" if image.mode in ("1", "L") else "RGB"
         return np.asarray(image if image.mode == mode else image.convert(mode))
@@ -161,9 +161,9 @@ def _on_a_ground(image: Image.Image) -> Array:
     image = image.convert("RGBA")
     grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
     opaque = grey[alpha >= alpha.max() / 2]
-    ground = round(float(np.median(opaque)))
-    if np.ptp(opaque) < 64:  # all that is drawn is ink, so it needs a ground that contrasts
-        ground = 255 if ground < 128 else 0
-    filled = Image.new("RGB", image.size, (ground, ground, ground))
+    background = round(float(np.median(opaque)))
+    if np.ptp(opaque) < 64:  # Only ink is drawn, so the background must contrast with it.
+        background = 255 if background < 128 else 0
+    filled = Image.new("RGB", image.size, (background, background, background))
     filled.paste(image, mask=image)
     return np.asarray(filled)

@@ -1,4 +1,4 @@
-"""Rows of numbers as bytes from 0 to 255, and as square images."""
+"""Convert rows of numbers to uint8 pixels, and reshape them into images."""
 
 from collections.abc import Callable, Iterable
 
@@ -8,7 +8,7 @@ from pipeline.data.examples import check_size
 from pipeline.errors import Problem
 from pipeline.files import Array
 
-MAX_DIM_WHITE = 100  # a source that never passes this has a scale of its own, such as 0 to 16
+MAX_DIM_WHITE = 100  # A source that never exceeds this has its own scale, such as 0 to 16.
 
 
 def square_shape(where: str, pixels: int) -> tuple[int, int]:
@@ -30,12 +30,12 @@ def square_shape(where: str, pixels: int) -> tuple[int, int]:
 
 
 def as_images(where: str, rows: Array, sides: tuple[int, ...]) -> Array:
-    """From rows that are each one image of this shape: flat, grey, or with channels."""
+    """Reshape each row into an image. `sides` is a flat, grey or multi-channel shape."""
     images = rows.reshape(-1, *sides)
     if len(sides) == 1:
         return rows.reshape(-1, *square_shape(where, sides[0]))
     if len(sides) == 3 and sides[2] not in (1, 3) and sides[0] in (1, 3):
-        images = np.moveaxis(images, 1, -1)  # PyTorch puts the channels first
+        images = np.moveaxis(images, 1, -1)  # PyTorch puts the channels first.
     if images.ndim == 4 and images.shape[3] == 1:
         images = images[..., 0]
     if images.ndim != 3 and images.shape[3:] != (3,):
@@ -47,10 +47,10 @@ def as_images(where: str, rows: Array, sides: tuple[int, ...]) -> Array:
 
 
 def white_of(arrays: list[Array]) -> int:
-    """One value for all of a source's arrays, so that its splits share a scale."""
+    """Return one value of white for all of a source's arrays, so that its splits share a scale."""
     peak = 0
     for images in arrays:
-        for part in (images[:100], images):  # the first few settle most sources
+        for part in (images[:100], images):  # The first few images usually decide it.
             peak = max(peak, int(part.max()))
             if peak > MAX_DIM_WHITE:
                 return 255
@@ -58,7 +58,7 @@ def white_of(arrays: list[Array]) -> int:
 
 
 def scaled(images: Array, white: int) -> Array:
-    """From 0 to `white`, to 0 to 255."""
+    """Rescale pixels so that `white` becomes 255."""
     if white == 255:
         return images
     table = np.rint(np.arange(white + 1) * (255 / white)).astype(np.uint8)
@@ -66,7 +66,7 @@ def scaled(images: Array, white: int) -> Array:
 
 
 def to_bytes(where: str, chunks: Iterable[Array], name_row: Callable[[int], str]) -> Array:
-    """Join (rows, pixels) chunks as uint8. They run from 0 to 255, or all from 0 to 1."""
+    """Join (rows, pixels) chunks as uint8. They must run from 0 to 255, or all from 0 to 1."""
     converted, above_one_parts, has_fractions_parts = [], [], []
     rows_done = 0
     for chunk in chunks:
@@ -101,7 +101,7 @@ def to_bytes(where: str, chunks: Iterable[Array], name_row: Callable[[int], str]
             f"{where}, {name_row(int(minority.argmax()))}: this row's pixels are out of the "
             "others' range, as some rows run from 0 to 1 and some above. Use one scale throughout."
         )
-    if above_one.any():  # then rows of only 0 and 1 were on the scale of 255 too
+    if above_one.any():  # Rows of only 0 and 1 were then on the scale of 255 too.
         pixels[~above_one] //= 255
     return pixels
 
@@ -111,5 +111,5 @@ def _out_of_range(where: str, row: Array) -> Problem:
     fault = "is missing or not a number" if np.isnan(row[column]) else f"is {row[column]:g}"
     return Problem(
         f"{where}: pixel {column + 1} {fault}. Pixels run from 0 to 255, or from 0 to 1. "
-        "Mend the row, or copy the file again if it was cut off."
+        "Fix the row, or copy the file again if it was cut off."
     )

@@ -1,4 +1,4 @@
-"""Apply a Preparation to one image. Training and `predict` both come through here."""
+"""Apply a Preparation to one image. Training and `predict` both use this code."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pipeline.data.examples import Picture
 from pipeline.data.pictures import Unusable
 from pipeline.files import Array
 
-BLACK = 8  # a ground darker than this is MNIST's own
+BLACK = 8  # A background darker than this counts as black, like MNIST's.
 BLANK = "is blank: no ink stands out"
 
 
@@ -26,13 +26,13 @@ def load(image: Picture | bytes | Array, preparation: Preparation) -> Original:
         return Original(pictures.identify(image), image, 0)
     decoded = pictures.decode(image, preparation.white)
     pixels = decoded.pixels
-    if max(preparation.size) > pictures.DECODED_SIDE:  # the id must not follow `data.size`
+    if max(preparation.size) > pictures.DECODED_SIDE:  # The id must not depend on `data.size`.
         pixels = pictures.decode(image, preparation.white, max(preparation.size)).pixels
     return Original(pictures.digest(decoded.pixels), pixels, decoded.peak)
 
 
 def prepare(pixels: Array, preparation: Preparation) -> Array:
-    """The whole image as one example: uint8, of the preparation's `image_shape`."""
+    """Prepare the whole image as one uint8 example of the preparation's `image_shape`."""
     if is_only_resized(pixels, preparation):
         return _resized(pixels, preparation)
     from pipeline.data.handwriting import reading
@@ -44,7 +44,7 @@ def prepare(pixels: Array, preparation: Preparation) -> Array:
 
 
 def prepare_each_character(pixels: Array, preparation: Preparation) -> list[Array]:
-    """As `prepare`, but several separate characters give one image each, in reading order."""
+    """Prepare one image for each separate character, in reading order."""
     if is_only_resized(pixels, preparation) or not preparation.one_piece:
         return [prepare(pixels, preparation)]
     from pipeline.data.handwriting import reading
@@ -62,21 +62,21 @@ def is_only_resized(pixels: Array, preparation: Preparation) -> bool:
 
 
 def are_on_black(images: Array) -> Array:
-    """For each image: whether most of its border is black."""
+    """Return whether most of each image's border is black."""
     edges = [images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]]
     border = np.concatenate(edges, axis=1).reshape(len(images), -1)
     return np.asarray((border < BLACK).mean(axis=1) > 0.5)
 
 
 def ink_colour(pixels: Array) -> Array:
-    """The pen's red, green and blue, at full brightness. Black and white pens both give ones."""
+    """Return the ink's RGB colour at full brightness. Black and white ink both give ones."""
     if pixels.ndim == 2:
         return np.ones(3)
     colours = pixels.reshape(-1, 3)[:: 1 + pixels.size // 300_000].astype(np.float32)
     paper = np.median(colours, axis=0)
     distances = np.abs(colours - paper).sum(axis=1)
     ink = np.median(colours[distances >= 0.7 * np.quantile(distances, 0.999)], axis=0)
-    if paper.mean() > ink.mean():  # then the paper's colour is the light's
+    if paper.mean() > ink.mean():  # Correct for the colour of the light, which the paper shows.
         ink = ink * paper.max() / np.maximum(paper, 1)
     return np.asarray(1 - (ink.max() - ink) / max(128, ink.max()))
 

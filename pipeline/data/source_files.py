@@ -1,4 +1,4 @@
-"""The files of a source, whether it is one file, a folder or an archive."""
+"""List the files of a source, whether it is one file, a folder or an archive."""
 
 import os
 import tempfile
@@ -17,13 +17,13 @@ from pipeline.errors import Problem, listing
 @dataclass(frozen=True)
 class SourceFiles:
     path: Path  # the file or the folder
-    digests: dict[str, str]  # by each file's name: its path below the folder
-    digest: str  # of what the user named
-    scratch: Path  # lasts until the pictures have been decoded
-    skipped: dict[str, list[str]] = field(default_factory=dict)  # names, by the reason
+    digests: dict[str, str]  # by each file's path relative to the folder
+    digest: str  # of the file, folder or archive that the user named
+    scratch: Path  # a temporary folder that lasts until the pictures are decoded
+    skipped: dict[str, list[str]] = field(default_factory=dict)  # file names, by reason
 
     def __post_init__(self) -> None:
-        """DVC fails on such a name too, but does not say which it is."""
+        """Refuse names that are not UTF-8. DVC fails on them too, but does not say which."""
         parts = {part for name in self.digests if not name.isascii() for part in name.split("/")}
         spelt = {os.fsencode(part).decode(errors="backslashreplace"): part for part in parts}
         not_text = sorted(text for text, part in spelt.items() if text != part)
@@ -63,8 +63,8 @@ def opened(path: Path) -> Iterator[SourceFiles]:
 
 @contextmanager
 def unpacked(archive: Path) -> Iterator[Path]:
-    """A temporary folder of the archive's files. Errors name them by their place in the archive."""
-    unsupported.refuse_stand_in(archive)
+    """Unpack into a temporary folder. Errors name files by their path in the archive."""
+    unsupported.refuse_placeholder(archive)
     with tempfile.TemporaryDirectory(prefix="digitlab-") as folder:
         try:
             archives.unpack(archive, Path(folder))
@@ -74,7 +74,7 @@ def unpacked(archive: Path) -> Iterator[Path]:
 
 
 def printable(name: str) -> str:
-    """A file's name as one line that no spreadsheet takes for a formula."""
+    """Return a file's name as one line that a spreadsheet will not run as a formula."""
     if not name.isprintable():
         name = "".join(repr(char)[1:-1] if char < " " else char for char in name)
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -1,4 +1,4 @@
-"""From whatever `data.source` names to a Dataset: read, prepare, and split."""
+"""Turn whatever `data.source` names into a Dataset: read it, prepare it and split it."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from pipeline.data import source_files, splits
 from pipeline.data.dataset import Dataset, DatasetInfo, Origin, Preparation, SplitInfo
 from pipeline.data.examples import CHUNK_PIXELS, Reading
 from pipeline.data.formats import recognise, unsupported
-from pipeline.data.preparing import Prepared, prepare_all
+from pipeline.data.prepare_source import Prepared, prepare_all
 from pipeline.errors import Problem
 from pipeline.files import Array
 from pipeline.params import Data
@@ -20,13 +20,13 @@ from pipeline.params import Data
 
 @dataclass(frozen=True)
 class Import:
-    """A Dataset, and what of its source is not in it."""
+    """A Dataset, with a record of what was left out of it or changed."""
 
     dataset: Dataset
     is_pictures: bool
-    skipped: dict[str, list[str]]  # files, by the reason
+    skipped: dict[str, list[str]]  # file names, by the reason for skipping them
     dropped: list[tuple[str, int, bytes]]  # copies left out of training: name, label and id
-    made_grey: int  # how many images were in colour, and no longer are
+    made_grey: int  # how many colour images were converted to grey
 
 
 def prepare(settings: Data, root: Path) -> Dataset:
@@ -34,7 +34,7 @@ def prepare(settings: Data, root: Path) -> Dataset:
 
 
 def load_or_prepare(settings: Data, root: Path) -> Dataset:
-    """What the download stage would give now, without writing to the workspace."""
+    """Return the Dataset that the download stage would make, without writing to the workspace."""
     dataset = Dataset.try_load(root / project.DATASET)
     if (
         dataset
@@ -60,8 +60,8 @@ def read(settings: Data, root: Path) -> Import:
             name = Path(os.path.abspath(path)).name.encode(errors="replace").decode()
             reading = recognise.read(source, settings.label)
         is_pictures = any(isinstance(part.images, list) for part in reading.parts)
-        with cache.opened(wanted=is_pictures) as kept:
-            preparation, prepared = prepare_all(reading.parts, settings, kept)
+        with cache.opened(wanted=is_pictures) as picture_cache:
+            preparation, prepared = prepare_all(reading.parts, settings, picture_cache)
         ids = np.concatenate([part.ids for part in prepared])
         arranged = splits.arrange(reading.parts, ids, settings.holdout)
 
@@ -106,15 +106,15 @@ def _encode_names(reading: Reading) -> Array:
 
 
 def _gather(prepared: list[Prepared], rows: Array) -> Array:
-    """These rows of all the parts, as uint8 (rows, row length). It copies a chunk at a time."""
+    """Gather these rows from all the parts, a chunk at a time, as uint8 (rows, row length)."""
     image_shape = prepared[0].images.shape[1:]
     images = np.empty((len(rows), *image_shape), np.uint8)
-    rows_a_chunk = max(1, CHUNK_PIXELS // math.prod(image_shape))
+    rows_per_chunk = max(1, CHUNK_PIXELS // math.prod(image_shape))
     first_row = 0
     for part in prepared:
         places = np.flatnonzero((rows >= first_row) & (rows < first_row + len(part.images)))
-        for start in range(0, len(places), rows_a_chunk):
-            chunk = places[start : start + rows_a_chunk]
+        for start in range(0, len(places), rows_per_chunk):
+            chunk = places[start : start + rows_per_chunk]
             images[chunk] = part.images[rows[chunk] - first_row]
         first_row += len(part.images)
     return images.reshape(len(rows), -1)

@@ -1,6 +1,6 @@
 """Number the classes, order the examples and draw the missing splits, by content alone.
 
-Neither the form of a source nor the order of its rows leaves a trace in what comes out.
+The outcome does not depend on a source's format or on the order of its rows.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from pipeline.files import Array
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Rows count through all the parts, one after another."""
+    """The rows of each split. Rows are numbered through all the parts in order."""
 
     classes: list[str]
     labels: Array  # each row's class number
@@ -39,7 +39,7 @@ def arrange(parts: list[Examples], ids: Array, holdout: float) -> Arrangement:
     split_of_row = np.repeat([SPLITS.index(s) for s in given], [len(p.labels) for p in parts])
     order = np.lexsort((labels, ids))
     rows = {split: order[split_of_row[order] == SPLITS.index(split)] for split in set(given)}
-    # Ids as numbers are quicker to match. Copies, which are neighbours in this order, share one.
+    # Number the ids, because numbers match faster. Copies are adjacent here, and share a number.
     originals = np.empty(len(ids), np.int64)
     originals[order] = np.cumsum(_is_first(ids[order]))
     dropped = []
@@ -93,7 +93,7 @@ def _number_labels(part: Examples, classes: list[str]) -> Array:
         if name not in numbers:
             raise Problem(
                 f"{part.where}: the label {name!r} is not in the training split, but "
-                f"{part.names[row]} has it. Mend or remove it."
+                f"{part.names[row]} has it. Fix or remove it."
             )
     return np.asarray(np.array([numbers[name] for name in names.tolist()], np.int32)[inverse])
 
@@ -108,7 +108,7 @@ def _require_every_class(where: str, labels: Array, classes: list[str], split: s
 
 
 def _draw(labels: Array, originals: Array, quotas: Array) -> Array:
-    """Mark each class's first rows. The order of ids is already a shuffle.
+    """Mark the first rows of each class, up to its quota. Sorting by id has shuffled them.
 
     A copy is never drawn, so that no picture is scored twice or in two splits.
     """
@@ -121,5 +121,5 @@ def _draw(labels: Array, originals: Array, quotas: Array) -> Array:
 
 
 def _is_first(in_order: Array) -> Array:
-    """Whether each value differs from the one before it."""
+    """Return whether each value differs from the one before it."""
     return np.concatenate([[True], in_order[1:] != in_order[:-1]])

@@ -1,4 +1,4 @@
-"""Read files that are to be classified, and prepare them just as the model's own data was."""
+"""Read files to classify, and prepare them exactly as the model's own data was prepared."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Input:
     row: int | None  # of a table, from 1
     character: int | None  # from 1 in reading order, where a picture holds several
     image: Array  # uint8, as the model sees it
-    thumbnail: Array | None  # of the original, for the first few
+    thumbnail: Array | None  # of the original picture, for the first few inputs only
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class Classified:
 class Reader:
     preparation: Preparation
     label_column: str | None
-    own_ids: Array  # the short ids of the model's own data, in order
-    thumbnails: int = 0  # for this many of the first images
+    own_ids: Array  # the sorted short ids of the model's own data
+    thumbnails: int = 0  # how many of the first images get a thumbnail
 
     @classmethod
     def for_result(cls, result: Result, handwriting: bool | None = None) -> Self:
-        """`handwriting` overrides how the result's own data was prepared."""
+        """Make a reader that prepares images as the result did, unless `handwriting` is given."""
         chosen = result.provenance.data.preparation
         if handwriting is not None:
             chosen = chosen.model_copy(
@@ -67,17 +67,17 @@ class Reader:
     def prepare(
         self, image: Picture | bytes | Array, is_row: bool = False
     ) -> tuple[Array, list[Array]]:
-        """The original's pixels, and an image for each character in it. Raises Unusable."""
+        """Return the original pixels and one image per character, or raise Unusable."""
         loaded = preparation.load(image, self.preparation)
         if is_row or _is_among(loaded.id, self.own_ids):
-            # An example is one thing, however many marks it has.
+            # A table row or a known example is one image, however many marks it has.
             return loaded.pixels, [preparation.prepare(loaded.pixels, self.preparation)]
         if loaded.pixels.min() == loaded.pixels.max():
             raise Unusable("is blank")
         return loaded.pixels, preparation.prepare_each_character(loaded.pixels, self.preparation)
 
     def read(self, paths: list[Path]) -> tuple[list[Input], list[str]]:
-        """What could be prepared, and a message for each thing that could not."""
+        """Return the prepared inputs, and a message for each one that could not be prepared."""
         items: list[Item] = []
         faults: list[str] = []
         with ExitStack() as stack:
@@ -93,7 +93,7 @@ class Reader:
             return self._prepare_all(items, faults), faults
 
     def _list(self, path: Path, folder: Path, scratch: Path, faults: list[str]) -> list[Item]:
-        """`folder` is `path` itself, or where it was unpacked."""
+        """List the items at a path. `folder` is `path` itself, or where it was unpacked."""
         if not folder.is_dir():
             return self._list_file(str(path), path, scratch)
         names = files.list_names(folder)
@@ -106,7 +106,7 @@ class Reader:
                 try:
                     items += self._list_file(str(path / name), folder / name, scratch)
                 except Problem as problem:
-                    if not has_pictures:  # beside pictures, a table is their labels or notes
+                    if not has_pictures:  # A table beside pictures holds labels or notes.
                         faults.append(str(problem))
         if not has_pictures and not any(map(is_table, names)):
             raise Problem(f"{path} holds no pictures or tables. Name a folder that does.")
@@ -119,18 +119,18 @@ class Reader:
             return [Item(name, None, Picture(str(path)))]
         from pipeline.data.formats import columns, rows, tables
 
-        unsupported.refuse_stand_in(path)
+        unsupported.refuse_placeholder(path)
         with tables.open_frames(path) as table:
             layout = columns.find(table, self.label_column)
             if layout.kind == "file names" or not layout.images:
                 raise Problem(f"{name} holds no images. Name the pictures, or their folder.")
             images = rows.read(table, layout, name, scratch).images
         if isinstance(images, np.ndarray):
-            images = self._like_the_data(images)
+            images = self._match_training_data(images)
         return [Item(name, row, image) for row, image in enumerate(images, 1)]
 
-    def _like_the_data(self, images: Array) -> Array:
-        """A row says neither its shape nor what is white, so both are taken to be the data's."""
+    def _match_training_data(self, images: Array) -> Array:
+        """Give table rows the shape and scale of the model's data, since a row states neither."""
         size = self.preparation.source_size
         if images[0].size == size[0] * size[1]:
             images = images.reshape(-1, *size)

@@ -1,4 +1,4 @@
-"""Folders of pictures: which are splits and which are classes, and tables that label them."""
+"""Test which folders are splits and which are classes, and the tables that label pictures."""
 
 import os
 
@@ -16,7 +16,7 @@ CATS, DOGS = forms.noise(16, seed=1), forms.noise(16, seed=2)
 
 
 def write(folder, train, test=None):
-    """Each pattern has {name} for the class, and {{}} for the picture's number."""
+    """Write pictures by patterns that have {name} for the class and {{}} for the number."""
     for name, images in (("cat", CATS), ("dog", DOGS)):
         forms.save(folder, train.format(name=name), images[:12] if test else images)
         if test:

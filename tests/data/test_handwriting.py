@@ -1,4 +1,4 @@
-"""From photos and scans of writing to images like MNIST's."""
+"""Test that photos and scans of writing become images like MNIST's."""
 
 import numpy as np
 import pytest
@@ -28,7 +28,7 @@ def read(grey):
 
 
 def likeness(image, original):
-    """Their correlation, once they are centred alike."""
+    """Return the correlation of two images after centring both."""
     shift = np.subtract(ndimage.center_of_mass(image), ndimage.center_of_mass(original))
     return np.corrcoef(image.ravel(), ndimage.shift(original, shift, order=1).ravel())[0, 1]
 

@@ -1,4 +1,4 @@
-"""Size, colour and preparation: what `auto` chooses, what overrides it, and what is cached."""
+"""Test what `auto` chooses for size, colour and method, what overrides it, and the cache."""
 
 import io
 import shutil
@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from pipeline import parallel, params
-from pipeline.data import pictures, preparing, sources
+from pipeline.data import pictures, prepare_source, sources
 from pipeline.data.examples import Picture
 from pipeline.errors import Problem
 from tests.helpers import forms, redraw
@@ -113,8 +113,8 @@ def test_finished_digits_are_only_resized_and_scattered_ones_are_left(mnist, tmp
 
 @pytest.mark.parametrize("sample_size", [100, 1])
 def test_deep_pictures_share_one_white(tmp_path, monkeypatch, sample_size):
-    """With a sample of one, the brightest picture is met only later."""
-    monkeypatch.setattr(preparing, "SAMPLE_SIZE", sample_size)
+    """With a sample of one, the brightest picture is found only while preparing."""
+    monkeypatch.setattr(prepare_source, "SAMPLE_SIZE", sample_size)
     images = forms.noise(40) // 8
     images[0] = 255
     forms.as_pictures(tmp_path / "8", "train", images, np.arange(40) % 2)
@@ -150,7 +150,7 @@ def test_a_picture_past_the_limit_is_refused_by_its_header(tmp_path):
 
 
 def test_too_many_pixels_names_a_size_that_fits(tmp_path, monkeypatch):
-    monkeypatch.setattr(preparing, "MAX_BYTES", 24 * 3 * 20 * 20)
+    monkeypatch.setattr(prepare_source, "MAX_BYTES", 24 * 3 * 20 * 20)
     with pytest.raises(Problem, match="Set data.size to 20 or less"):
         forms.prepare(discs(tmp_path))
     assert chosen(tmp_path, size=20)[1] == (20, 20, 3)
@@ -174,7 +174,7 @@ def test_a_bad_setting_says_what_to_write(key, value):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """The name of each file that is decoded from now on."""
+    """Record the name of each file that is decoded from now on."""
     names, decode = [], pictures.decode
     monkeypatch.setattr(parallel, "cores", lambda: 1)
     monkeypatch.setattr(

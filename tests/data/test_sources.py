@@ -222,7 +222,7 @@ def test_kuzushiji_takes_its_characters_from_the_class_map(tmp_path):
     assert (imported.dataset.info.classes, imported.skipped) == (["あ", "い", "う"], {})
 
 
-def test_medmnist_names_its_arrays_otherwise(tmp_path):
+def test_medmnist_names_its_arrays_differently(tmp_path):
     splits = {"train": slice(18), "val": slice(18, 24), "test": slice(24, 30)}
     arrays = {f"{name}_images": X[rows] for name, rows in splits.items()}
     arrays |= {f"{name}_labels": Y[rows, None] for name, rows in splits.items()}

@@ -102,7 +102,7 @@ def test_a_faulty_table_is_refused_by_file_and_line(tmp_path, text, message):
 def test_chunks_share_one_scale_and_one_line_count(tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "CHUNK_PIXELS", 200)
     images = X.copy()
-    images[:20] //= 200  # only 0 and 1, in a file that runs to 255
+    images[:20] //= 200  # These rows hold only 0 and 1, in a file that runs to 255.
     assert np.array_equal(read(tmp_path, forms.frame(images, Y).to_csv(index=False)).images, images)
     with pytest.raises(Problem, match="line 33:"):
         read(tmp_path, with_cell(33, 2, "999"))
@@ -180,7 +180,7 @@ def test_data_label_chooses_the_column(tmp_path):
 
 
 def test_a_column_can_name_each_rows_split(tmp_path):
-    """As in FER2013, whose pixels are one cell with spaces between."""
+    """The table is like FER2013, whose pixels are in one cell, separated by spaces."""
     usage = ["Training"] * 30 + ["PublicTest"] * 10
     pixels = [" ".join(map(str, image.ravel())) for image in X]
     table = pd.DataFrame({"emotion": Y, "pixels": pixels, "Usage": usage})
@@ -195,7 +195,7 @@ def test_a_column_can_name_each_rows_split(tmp_path):
 
 def test_all_splits_share_one_scale(tmp_path):
     sixteenths = np.rint(X / 255 * 16).astype(np.uint8)
-    sixteenths[30:] //= 2  # the test split happens to be dim
+    sixteenths[30:] //= 2  # The test split happens to be dim.
     for folder, images in (("small", sixteenths), ("full", np.rint(sixteenths * (255 / 16)))):
         (tmp_path / folder).mkdir()
         forms.as_csv(tmp_path / folder, "train", images[:30], Y[:30])

@@ -1,1 +1,1 @@
-"""One reader for each form of data. Each returns a Reading, and `recognise.py` chooses one."""
+"""Each form of data has one reader that returns a Reading. `recognise.py` chooses the reader."""

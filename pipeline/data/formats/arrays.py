@@ -1,4 +1,4 @@
-"""Images and labels as raw arrays behind a header, as IDX and NPY files hold them."""
+"""Read the raw arrays that follow the header in IDX and NPY files."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ MAX_ROW_BYTES = 2**22
 
 @dataclass(frozen=True)
 class ArrayStream:
-    """An array whose header has been read, and whose values have not."""
+    """An array whose header has been read, but whose values have not."""
 
     where: str
     file: IO[bytes]
@@ -26,7 +26,7 @@ class ArrayStream:
     fortran_order: bool = False
 
     def read_images(self) -> Array:
-        """uint8 (examples, height, width), with a last axis for colour."""
+        """Read the images as uint8 (examples, height, width), with a last axis if RGB."""
         if len(self.shape) < 2 or self.dtype.kind not in "buif":
             raise Problem(
                 f"{self.where} holds {self.dtype} in the shape {self.shape}. Images should be "
@@ -36,23 +36,23 @@ class ArrayStream:
         return as_images(self.where, rows, self.shape[1:])
 
     def read_rows(self) -> Array:
-        """(rows, values), as they are stored."""
+        """Read the array as (rows, values), in its stored dtype."""
         return np.concatenate(list(self._chunks()))
 
     def _chunks(self) -> Iterator[Array]:
-        """(rows, values) arrays. Memory follows the bytes that arrive, not the header's claim."""
+        """Yield (rows, values) chunks, so that a false header cannot exhaust memory."""
         check_size(self.where, self.shape or (0,))
         width = math.prod(self.shape[1:])
         row_bytes = width * self.dtype.itemsize
         if not self.shape or min(self.shape) < 1 or not 0 < row_bytes < MAX_ROW_BYTES:
-            raise Problem(f"{self.where} has the shape {self.shape}. Give it one row an image.")
+            raise Problem(f"{self.where} has the shape {self.shape}. Give it one row per image.")
 
         rows = self.shape[0]
-        rows_a_chunk = rows if self.fortran_order else max(1, CHUNK_PIXELS // row_bytes)
-        if rows_a_chunk * row_bytes > MAX_BYTES:
+        rows_per_chunk = rows if self.fortran_order else max(1, CHUNK_PIXELS // row_bytes)
+        if rows_per_chunk * row_bytes > MAX_BYTES:
             raise Problem(f"{self.where} is too large in Fortran order. Save it in C order.")
-        for start in range(0, rows, rows_a_chunk):
-            wanted_bytes = min(rows_a_chunk, rows - start) * row_bytes
+        for start in range(0, rows, rows_per_chunk):
+            wanted_bytes = min(rows_per_chunk, rows - start) * row_bytes
             content = self.file.read(wanted_bytes)
             if len(content) < wanted_bytes:
                 last_row = start + len(content) // row_bytes + 1

@@ -1,4 +1,4 @@
-"""What EMNIST and Kuzushiji publish beside their images: the name of each numbered class."""
+"""Read the class names that EMNIST and Kuzushiji publish beside their images."""
 
 import csv
 import re
@@ -12,15 +12,15 @@ def is_map(name: str) -> bool:
 
 
 def upright(path: Path, images: Array) -> Array:
-    """EMNIST's images are transposed, in every form in which it is published."""
+    """Transpose EMNIST's images, which are published transposed in every format."""
     return images.swapaxes(1, 2) if path.name.lower().startswith("emnist") else images
 
 
 def names_beside(images: Path) -> dict[str, str]:
-    """By label, if the file of these images has its map beside it."""
+    """Return each label's class name, if there is a class map beside this image file."""
     words = images.name.split("-")
     emnist = images.with_name(f"{'-'.join(words[:2])}-mapping.txt")
-    if emnist.is_file():  # each line holds a label and a character's code
+    if emnist.is_file():  # Each line holds a label and a character's code.
         pairs = re.findall(r"(?m)^(\d+) (\d{1,5})", emnist.read_text("utf-8-sig", "replace"))
         return {label: chr(int(code)) for label, code in pairs}
 

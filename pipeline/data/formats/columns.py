@@ -1,4 +1,4 @@
-"""Which columns of a table hold its images, its labels and its splits."""
+"""Find which columns of a table hold its images, its labels and its splits."""
 
 import math
 import re
@@ -22,7 +22,7 @@ INDEX_NAME = r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|idx|id|image_?id|
 FILE_NAME = r"(image|img|file|photo|picture)?[ _]?(s|id|name|path|code)?"
 NUMBER_LIST = re.compile(r"[\s\[]*(-?[\d.]+([eE][-+]?\d+)?[\s,\[\]]+){3}")
 MOSTLY = 0.8
-NARROW = 16  # a table with more columns is first taken for pixels
+NARROW = 16  # A table with more columns than this is first assumed to hold pixels.
 
 Kind = Literal["pixels", "lists", "pictures", "file names"]
 
@@ -32,20 +32,20 @@ class Layout:
     kind: Kind
     images: list[int]  # one column or, for pixels, all of them in reading order
     shape: tuple[int, int] | None = None  # for pixels
-    # One column, or the one-hot columns, or the rivals if `is_ambiguous`.
+    # This is one column, the one-hot columns, or the candidates if `is_ambiguous`.
     labels: list[int] = field(default_factory=list)
     is_ambiguous: bool = False
-    label_is_guessed: bool = False  # no header named it
+    label_is_guessed: bool = False  # No header named the label column.
     split: int | None = None
 
 
 def is_data(cell: str) -> bool:
-    """Whether this cell could not be a column's name."""
+    """Return whether this cell must be data, because no column would have it as a name."""
     return is_number(cell) or is_picture(cell.strip()) or NUMBER_LIST.match(cell) is not None
 
 
 def is_header(row: Row) -> bool:
-    """Mostly words, or the column numbers that pandas writes for want of names."""
+    """Return whether a row is mostly words, or is the column numbers that pandas writes."""
     cells = [cell.strip() for cell in row if cell.strip()]
     numbers = [cell for cell in cells if is_number(cell)]
     if any(is_data(cell) and not is_number(cell) for cell in cells):
@@ -54,7 +54,7 @@ def is_header(row: Row) -> bool:
 
 
 def names_a_label(row: Row) -> bool:
-    """Whether this is plainly the header of a narrow table, and not a title of its width."""
+    """Return whether a row is clearly the header of a narrow table, and not a title."""
     names = [cell.strip().lower() for cell in row]
     return (
         len(names) <= NARROW and any(map(_names_files, names)) and bool({*names} & {*LABEL_NAMES})
@@ -62,7 +62,7 @@ def names_a_label(row: Row) -> bool:
 
 
 def find(table: Frames, label_name: str | None, stems: Collection[str] = ()) -> Layout:
-    """`label_name` is `data.label`. `stems` are the source's pictures, without their endings."""
+    """Find a table's layout. `label_name` is `data.label`, and `stems` are the pictures' stems."""
     if not table.sample:
         raise Problem(f"{table.path} holds no images: it has no rows. Add some, or remove it.")
     split = _find_split(table)
@@ -73,11 +73,11 @@ def find(table: Frames, label_name: str | None, stems: Collection[str] = ()) -> 
     kind, column = _find_image_column(table, candidates, stems)
     others = [other for other in columns if other != column]
     if kind == "file names" and len(others) > NARROW and not _find_one_hot(table, others):
-        kind = "pixels"  # with a note of each row's file
+        kind = "pixels"  # The file names only record where each row came from.
     if kind == "pixels":
-        layout = _of_pixels(table, candidates, wanted)
+        layout = _find_pixel_layout(table, candidates, wanted)
     else:
-        layout = _with_labels(table, Layout(kind, [column]), others, wanted)
+        layout = _find_labels(table, Layout(kind, [column]), others, wanted)
     if label_name and not wanted:
         layout = replace(layout, labels=[], is_ambiguous=False, label_is_guessed=False)
     return replace(layout, split=split)
@@ -103,7 +103,7 @@ def _find_split(table: Frames) -> int | None:
 def _find_image_column(
     table: Frames, columns: list[int], stems: Collection[str]
 ) -> tuple[Kind, int]:
-    """The column in which each cell is a whole image. Without one, the table is of pixels."""
+    """Find the column that holds one image per cell. If there is none, the kind is "pixels"."""
     by_kind: dict[Kind, list[int]] = {"pictures": [], "lists": [], "file names": []}
     for column in columns:
         cells = table.cells(column)
@@ -116,11 +116,11 @@ def _find_image_column(
         elif is_picture(str(cells[0]).strip()) or _lists_stems(table, column, stems):
             by_kind["file names"].append(column)
 
-    if stems and by_kind["file names"]:  # then a list is some note on the picture, such as a box
+    if stems and by_kind["file names"]:  # A list is then an annotation, such as a box.
         del by_kind["lists"]
     for kind, matches in by_kind.items():
         named = [column for column in matches if _names_files(table.column_name(column))]
-        if kind == "file names":  # a name and a path say the same, and the path says it better
+        if kind == "file names":  # Prefer a path to a bare name, so take the longest.
             matches = sorted(named or matches, key=lambda c: -len(table.cells(c)[0]))[:1]
         elif len(named) == 1:
             matches = named
@@ -139,7 +139,7 @@ def _is_list_of_pixels(cell: Any) -> bool:
 
 
 def _lists_stems(table: Frames, column: int, stems: Collection[str]) -> bool:
-    """As Kaggle's `id` does, which leaves out each file's ending."""
+    """Return whether a column names pictures without their extensions, as Kaggle's `id` does."""
     # The numbers in a list of classes can match numbered files too.
     is_of_classes = re.fullmatch(r"class(es|[-_ ]?(names|dict|map))", table.path.stem.lower())
     if not stems or is_of_classes or not _names_files(table.column_name(column)):
@@ -148,8 +148,8 @@ def _lists_stems(table: Frames, column: int, stems: Collection[str]) -> bool:
     return 2 * sum(cell in stems for cell in cells) > len(cells)
 
 
-def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list[int]) -> Layout:
-    """Find the labels among the other columns of a table that has each image in one cell."""
+def _find_labels(table: Frames, layout: Layout, columns: list[int], wanted: list[int]) -> Layout:
+    """Find the labels among the other columns of a table that has one image per cell."""
     named = wanted or [column for column in columns if _is_named(table, column, LABEL_NAMES)]
     rest = [c for c in columns if not re.fullmatch(INDEX_NAME, table.column_name(c).lower())]
     if len(named) != 1 and table.header and (one_hot := _find_one_hot(table, rest)):
@@ -159,8 +159,8 @@ def _with_labels(table: Frames, layout: Layout, columns: list[int], wanted: list
 
 
 def _find_one_hot(table: Frames, columns: list[int]) -> list[int]:
-    """Those that are one-hot together, or nearly, so that a faulty row is refused as that."""
-    ones_a_row = np.zeros(len(table.sample))
+    """Return the columns that are one-hot in most rows. Faulty rows are reported later."""
+    ones_per_row = np.zeros(len(table.sample))
     binary = []
     for column in columns:
         cells = [
@@ -168,27 +168,27 @@ def _find_one_hot(table: Frames, columns: list[int]) -> list[int]:
         ]
         if np.isin(cells, ["0", "1", "false", "true", ""]).mean() > MOSTLY and any(cells):
             binary.append(column)
-            ones_a_row += np.isin(cells, ["1", "true"])
-    return binary if len(binary) > 1 and np.mean(ones_a_row == 1) > MOSTLY else []
+            ones_per_row += np.isin(cells, ["1", "true"])
+    return binary if len(binary) > 1 and np.mean(ones_per_row == 1) > MOSTLY else []
 
 
-def _of_pixels(table: Frames, columns: list[int], wanted: list[int]) -> Layout:
+def _find_pixel_layout(table: Frames, columns: list[int], wanted: list[int]) -> Layout:
     where = str(table.path)
     if table.header is None:
-        return _of_unnamed_pixels(table, columns)
+        return _find_unnamed_layout(table, columns)
     names = {column: table.column_name(column).lower() for column in columns}
     names = {column: name for column, name in names.items() if not re.fullmatch(INDEX_NAME, name)}
-    if not wanted and names and all(map(is_number, names.values())):  # numbers name nothing
-        return _of_unnamed_pixels(table, list(names))
+    if not wanted and names and all(map(is_number, names.values())):  # Numbers are not real names.
+        return _find_unnamed_layout(table, list(names))
 
-    # pixel1 and pixel784 share the pattern pixel0. The commonest pattern is the pixels'.
+    # pixel1 and pixel784 share the pattern pixel0. The most common pattern marks the pixels.
     patterns = {column: re.sub(r"\d+", "0", name) for column, name in names.items()}
     pixel_pattern = Counter(patterns.values()).most_common(1)[0][0] if names else ""
     others = [column for column in names if patterns[column] != pixel_pattern]
     labels = wanted or [column for column in names if names[column] in LABEL_NAMES] or others
 
     pixels = [c for c in names if patterns[c] == pixel_pattern and c not in labels]
-    if len(pixels) < len(others):  # each pixel has a name of its own
+    if len(pixels) < len(others):  # The pixels' names share no pattern.
         pixels = [column for column in names if column not in labels]
     else:
         pixels.sort(key=lambda column: natural_order(names[column]))
@@ -202,17 +202,17 @@ def _of_pixels(table: Frames, columns: list[int], wanted: list[int]) -> Layout:
     return Layout("pixels", pixels, shape, labels, is_ambiguous=len(labels) > 1)
 
 
-def _of_unnamed_pixels(table: Frames, columns: list[int]) -> Layout:
-    """An index perhaps, the label unless there is none, then pixels."""
+def _find_unnamed_layout(table: Frames, columns: list[int]) -> Layout:
+    """Find the layout of unnamed columns: an optional index, an optional label, then pixels."""
     where = str(table.path)
 
     def cells(column: int) -> list[str]:
         return [class_name(cell) for cell in table.cells(column)]
 
     extra = len(columns) - math.isqrt(len(columns)) ** 2  # columns beyond a square image
-    # A lone extra column that counts up may be the labels 0 to 9, so that takes more rows to tell.
-    rows_to_tell = 11 if extra == 1 else 2
-    if extra in (1, 2) and len(table.sample) >= rows_to_tell and _counts_up(cells(columns[0])):
+    # A single extra column that counts up may be the labels 0 to 9, so an index needs more rows.
+    min_index_rows = 11 if extra == 1 else 2
+    if extra in (1, 2) and len(table.sample) >= min_index_rows and _counts_up(cells(columns[0])):
         columns = columns[1:]
         extra -= 1
     if not extra:
@@ -223,7 +223,7 @@ def _of_unnamed_pixels(table: Frames, columns: list[int]) -> Layout:
 
 
 def check_label_is_first(where: str, first: list[str], last: list[str]) -> None:
-    """Read the wrong way round, a corner pixel is the label, and the score is near perfect."""
+    """Refuse a table whose label seems to be last, which would leak it into the pixels."""
     if _could_be_labels(last) and not _could_be_labels(first):
         raise Problem(
             f"{where}: the label column is ambiguous. With no header it should be the first, but "
@@ -232,7 +232,7 @@ def check_label_is_first(where: str, first: list[str], last: list[str]) -> None:
 
 
 def _grid_shape(names: list[str]) -> tuple[int, int] | None:
-    """The image that names such as 1x1, 1x2, ... fill, if they fill one."""
+    """Return the image shape that names such as 1x1, 1x2, ... fill, or None."""
     places = [re.findall(r"\d+", name) for name in names]
     if any(len(place) != 2 for place in places):
         return None
@@ -247,7 +247,7 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _could_be_labels(cells: list[str]) -> bool:
-    """Words, or small whole numbers with few gaps. A corner pixel is constant or scattered."""
+    """Return whether cells are words or small integers with few gaps, unlike a corner pixel."""
     counts = Counter(cell for cell in cells if cell)
     if not all(map(is_number, counts)):
         return not any(map(is_number, counts))

@@ -1,4 +1,4 @@
-"""CSV and TSV as people and spreadsheets save them."""
+"""Read CSV and TSV files as people and spreadsheets save them."""
 
 import csv
 import io
@@ -29,12 +29,12 @@ class Dialect:
     decimal: str
     skipped_lines: int  # a title and the header
     width: int  # cells in a row of data
-    widest: int  # cells in the longest line of the sample, the empty ones included
+    widest: int  # cells in the sample's longest line, including empty ones
 
 
 @contextmanager
 def open_frames(path: Path) -> Iterator[Frames]:
-    csv.field_size_limit(MAX_LINE_LENGTH)  # one cell can hold a whole image
+    csv.field_size_limit(MAX_LINE_LENGTH)  # One cell can hold a whole image.
     with errors_explained(path), open_unpacked(path) as content:
         text = io.TextIOWrapper(content, "utf-8-sig")
         lines = [text.readline(MAX_LINE_LENGTH) for _ in range(SAMPLE_ROWS)]
@@ -57,19 +57,18 @@ def errors_explained(path: Path) -> Iterator[None]:
 
 
 def _read_start(path: Path, lines: list[str]) -> tuple[Dialect, Row | None, list[Row]]:
-    """The dialect, the header if there is one, and the first rows of data."""
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     delimiter = max(DELIMITERS, key=lambda mark: _agreeing_lines(unquoted, mark))
     rows = {number: _split_line(line, delimiter) for number, line in enumerate(lines)}
     rows = {number: row for number, row in rows.items() if row}
     if not rows:
-        raise Problem(f"{path} is empty. Save one image a row in it.")
+        raise Problem(f"{path} is empty. Save one image per row in it.")
 
     lengths = [len(row) for row in rows.values()]
     width = Counter(n for n in lengths if 2 * n > max(lengths)).most_common(1)[0][0]
 
     def is_title(row: Row) -> bool:
-        """Short, with words in it. A short row of data is refused later."""
+        """Return whether a row is short and has words. A short row of data is refused later."""
         return 2 * len(row) <= width and not all(map(columns.is_data, row))
 
     start = next(number for number, row in rows.items() if not is_title(row))
@@ -94,13 +93,12 @@ def _read_start(path: Path, lines: list[str]) -> tuple[Dialect, Row | None, list
 
 
 def _agreeing_lines(lines: list[str], delimiter: str) -> int:
-    """How many lines this delimiter splits into one and the same number of cells."""
+    """Count the lines that this delimiter splits into the most common number of cells."""
     counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
     return max(counts.values(), default=0)
 
 
 def _split_line(line: str, delimiter: str) -> Row:
-    """The line's cells, without the empty ones at its end."""
     row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     while row and not row[-1].strip():
         row.pop()
@@ -116,11 +114,11 @@ def _chunks(
         sep=dialect.delimiter,
         decimal=dialect.decimal,
         skiprows=dialect.skipped_lines,
-        names=range(dialect.widest + 1),  # one more, in which a row that is too long shows
+        names=range(dialect.widest + 1),  # The extra column detects a row that is too long.
         dtype=dict.fromkeys(text_columns, str),
         na_values=[""],
-        keep_default_na=False,  # NA and None can be classes
-        skip_blank_lines=False,  # so that the index counts lines
+        keep_default_na=False,  # NA and None can be classes.
+        skip_blank_lines=False,  # The index must count every line.
         skipinitialspace=True,
         low_memory=False,
         chunksize=rows,
@@ -130,7 +128,7 @@ def _chunks(
         is_too_long = frame.iloc[:, dialect.width :].notna().any(axis=1)
         if is_too_long.any():
             raise _too_many_cells(path, is_too_long.idxmax())
-        if frame[0].isna().any():  # looking at every column would cost a fifth of the time
+        if frame[0].isna().any():  # Checking every column would take a fifth of the time.
             frame = frame.dropna(how="all")
         if len(frame):
             yield frame

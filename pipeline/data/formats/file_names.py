@@ -1,4 +1,4 @@
-"""Labels in the names of files, as in cat.1.jpg."""
+"""Find labels in file names, as in cat.1.jpg."""
 
 import re
 from collections import Counter
@@ -9,30 +9,30 @@ from pipeline.errors import Problem, listing
 
 WORD_LABEL = re.compile(r"(.*?[^\W\d_])[-._ ]*\(?(\d+)\)?")
 NUMBER_LABEL = re.compile(r"(\d{1,3})[-._ ]+\(?(\d+)\)?")
-# What cameras and scanners call their files, which is no label.
+# Cameras and scanners give files these names, which are not labels.
 DEVICE_NAME = re.compile(
     r"_?(img|dsc|dscn|dscf|pxl|gopr|dji|mvimg|image|photo|picture|pic|scan|frame|screenshot)"
     r"([-._ ].*)?|(train|test|val|valid)",
     re.IGNORECASE,
 )
-MIN_EXAMPLES_A_CLASS = 3  # on average
+MIN_EXAMPLES_PER_CLASS = 3  # on average
 
 
 def find_labels(names: list[str], classes: Collection[str] = ()) -> list[str | None] | None:
-    """Each file's label, if it has one. None unless most share a few, or these known ones."""
+    """Return each file's label, or None unless most files share a few labels or have `classes`."""
     labels = [pair[0] if (pair := _label_and_number(name)) else None for name in names]
     counts = Counter(label for label in labels if label)
     if classes:
         known = sum(count for label, count in counts.items() if class_name(label) in classes)
         return labels if 2 * known > len(names) else None
-    are_few = 2 <= len(counts) <= counts.total() / MIN_EXAMPLES_A_CLASS
+    are_few = 2 <= len(counts) <= counts.total() / MIN_EXAMPLES_PER_CLASS
     return labels if are_few and 2 * counts.total() > len(names) else None
 
 
 def require_labels(
     where: str, names: list[str], labels: list[str | None], is_training: bool
 ) -> list[str]:
-    """Refuse names that lack a label, or in which either of two numbers could be it."""
+    """Return the labels. Refuse names that lack one, or in which either number could be it."""
     unlabelled = [name for name, label in zip(names, labels, strict=True) if not label]
     if unlabelled:
         raise Problem(

@@ -1,4 +1,4 @@
-"""The one rule for folders: which are splits, and which are classes.
+"""Decide which folders are splits, and which are classes.
 
 A folder is a split only where the layout says so: SPLIT/CLASS/..., or CLASS/SPLIT/... in every
 class. The class is the top folder that is not a split.
@@ -22,14 +22,14 @@ class Place:
 
 
 def find(where: str, names: list[str]) -> dict[str, Place]:
-    """The place of each folder that these pictures are in, by its path."""
+    """Return the split and class of each folder that holds these pictures, by its path."""
     paths = list(dict.fromkeys(name.rpartition("/")[0] for name in names))
     folders = _without_wrappers([tuple(filter(None, path.split("/"))) for path in paths])
     return dict(zip(paths, _places(where, folders, names), strict=True))
 
 
 def find_splits(names: list[str]) -> dict[str, str]:
-    """Each picture's split, where a table gives the classes. Its topmost split folder decides."""
+    """Return each picture's split from its topmost split folder, when a table gives the classes."""
     folders = {name: tuple(name.split("/")[:-1]) for name in names}
     siblings: dict[Folders, set[str]] = {}
     for folder in set(folders.values()):
@@ -53,7 +53,7 @@ def are_splits(siblings: set[str]) -> bool:
 
 
 def _without_wrappers(folders: list[Folders]) -> list[Folders]:
-    """A folder that holds all the others says nothing. Archives often have one."""
+    """Strip any top folder that contains all the others. Archives often have one."""
     while len(_tops(folders)) == 1 and any(len(folder) > 1 for folder in folders):
         folders = [folder[1:] for folder in folders]
     return folders
@@ -62,18 +62,18 @@ def _without_wrappers(folders: list[Folders]) -> list[Folders]:
 def _places(where: str, folders: list[Folders], names: list[str]) -> list[Place]:
     tops = _tops(folders)
     top_splits = _as_splits(tops)
-    _refuse_twins(where, top_splits)
+    _refuse_duplicate_splits(where, top_splits)
     inner_splits = _splits_within_classes(folders)
     nested = _tops(folder for folder in folders if len(folder) > 1)
     train = next((top for top in top_splits if top_splits[top] == "train"), "")
     others = [top for top in tops if top not in top_splits]
 
     is_doubled = all(folder[0] == folder[1] for folder in folders if len(folder) > 1)
-    if inner_splits and not is_doubled:  # train/train/ is how some tools unpack
+    if inner_splits and not is_doubled:  # Some tools unpack to train/train/.
         if top_splits and not others:
-            raise _two_readings(where, f"{listing(tops)} could be the splits", "the classes")
+            raise _ambiguous(where, f"{listing(tops)} could be the splits", "the classes")
         if deeper := _tops(folder[2:] for folder in folders):
-            raise _two_readings(where, f"the classes could be {listing(tops)}", listing(deeper))
+            raise _ambiguous(where, f"the classes could be {listing(tops)}", listing(deeper))
         return [Place(inner_splits[f[1]], f[0]) if f else Place("train", None) for f in folders]
 
     if train in nested and others and len(top_splits) == 1:
@@ -93,7 +93,7 @@ def _places(where: str, folders: list[Folders], names: list[str]) -> list[Place]
         )
 
     _refuse_deeper_splits(where, [folder[1:] for folder in folders], folders)
-    if len(tops) == 1:  # one folder is no class, but its files' names may hold labels
+    if len(tops) == 1:  # A single folder is not a class, but its files' names may hold labels.
         return [Place("train" if folder else None, None) for folder in folders]
     return [Place("train", folder[0] if folder else None) for folder in folders]
 
@@ -116,9 +116,9 @@ def _within_splits(where: str, folders: list[Folders], splits: dict[str, str]) -
 
 
 def _as_splits(names: list[str]) -> dict[str, str]:
-    """Those of these sibling folders whose names could make them splits, with each one's split.
+    """Return the split of each sibling folder whose name could make it one.
 
-    `steam_train` is none, but `seg_train` is one beside `seg_test`.
+    `steam_train` alone is not a split, but `seg_train` is one beside `seg_test`.
     """
     families: dict[tuple[str, ...], dict[str, str]] = {}
     for name in names:
@@ -131,7 +131,7 @@ def _as_splits(names: list[str]) -> dict[str, str]:
     return {}
 
 
-def _refuse_twins(where: str, splits: dict[str, str]) -> None:
+def _refuse_duplicate_splits(where: str, splits: dict[str, str]) -> None:
     for split in set(splits.values()):
         twins = [name for name in splits if splits[name] == split]
         if len(twins) > 1:
@@ -141,7 +141,7 @@ def _refuse_twins(where: str, splits: dict[str, str]) -> None:
 
 
 def _splits_within_classes(folders: list[Folders]) -> dict[str, str]:
-    """For CLASS/SPLIT/..., the split of each name at the second level. Otherwise nothing."""
+    """Return the split of each second-level folder if the layout is CLASS/SPLIT/..., or {}."""
     in_folders = [folder for folder in folders if folder]
     seconds = _tops(folder[1:] for folder in in_folders)
     if any(len(folder) < 2 for folder in in_folders) or any(map(other_words, seconds)):
@@ -151,16 +151,16 @@ def _splits_within_classes(folders: list[Folders]) -> dict[str, str]:
 
 
 def _refuse_deeper_splits(where: str, below_class: list[Folders], folders: list[Folders]) -> None:
-    """Pictures in a folder named `test` must not be trained on by accident."""
+    """Refuse a test or validation folder inside a class, so that it is not trained on."""
     for below, folder in zip(below_class, folders, strict=True):
         for name in below:
             if split_named(name) in ("test", "validation") and not other_words(name):
-                raise _two_readings(
+                raise _ambiguous(
                     where, f"{name} in {'/'.join(folder)} could be a split", "a part of its class"
                 )
 
 
-def _two_readings(where: str, first: str, second: str) -> Problem:
+def _ambiguous(where: str, first: str, second: str) -> Problem:
     return Problem(
         f"{where}: {first}, or {second}. Lay the pictures out as train/CLASS/ beside test/CLASS/, "
         "and give no other folder the name of a split."

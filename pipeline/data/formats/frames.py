@@ -1,4 +1,4 @@
-"""An open table, whatever its file's format."""
+"""An open table, which looks the same for every file format."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ import pandas as pd
 
 from pipeline.errors import Problem
 
-SAMPLE_ROWS = 200  # that a table's layout is judged from
+SAMPLE_ROWS = 200  # A table's layout is detected from this many rows.
 
-Row = list[Any]  # text. From Parquet, a cell can also be an array, or a picture's bytes
+Row = list[Any]  # Cells are text. In Parquet, they can also be arrays or encoded pictures.
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,15 @@ class Frames:
     header: list[str] | None
     width: int
     sample: list[Row]
-    # Takes the rows a chunk, and the columns to keep as text. A chunk's columns are numbered
+    # This takes the rows per chunk and the columns to read as text. A chunk's columns are numbered
     # from 0, and its index holds each row's number in the file.
     chunks: Callable[[int, Collection[int]], Iterator[pd.DataFrame]]
-    row_format: str  # of a row's name, from its file's name and its number
-    place_format: str  # of a row's place in a message, from its number
+    row_format: str  # formats a row's name from the file's name and the row's number
+    place_format: str  # formats a row's number for a message
     class_names: dict[str, list[str]] = field(default_factory=dict)  # by column, if it has them
 
     def cells(self, column: int) -> list[Any]:
-        """Those of the sample that are not empty."""
+        """Return the column's non-empty cells in the sample."""
         cells = [row[column] for row in self.sample if column < len(row)]
         return [cell for cell in cells if not isinstance(cell, str) or cell.strip()]
 

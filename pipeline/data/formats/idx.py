@@ -1,4 +1,4 @@
-"""IDX, the format of MNIST and its relatives, and folders of such files."""
+"""Read IDX files, the format of MNIST and its relatives, and folders of them."""
 
 import re
 import struct
@@ -43,7 +43,7 @@ def read_labels(path: Path) -> Array:
     with _open(path) as stream:
         if len(stream.shape) > 2:
             raise Problem(f"{path} has the shape {stream.shape}. Labels should be one row each.")
-        return stream.read_rows()[:, 0]  # QMNIST has eight columns, with the class first
+        return stream.read_rows()[:, 0]  # QMNIST has eight columns, with the class first.
 
 
 def encode(array: Array) -> bytes:
@@ -81,7 +81,7 @@ def read(source: SourceFiles, names: list[str]) -> Reading:
 
 
 def to_examples(where: str, split: str, images: Array, labels_path: Path) -> Examples:
-    """Each is named by its number in the split's file."""
+    """Join images with their labels, and name each example by its index in the split's file."""
     names = indexed_names(split, len(images))
     return Examples(
         where, split, images, labels.tidy(where, read_labels(labels_path), names), names
@@ -90,7 +90,7 @@ def to_examples(where: str, split: str, images: Array, labels_path: Path) -> Exa
 
 @contextmanager
 def _open(path: Path) -> Iterator[ArrayStream]:
-    """The header is two zeros, a type code, the number of dimensions, and the size of each."""
+    """Read the header: two zeros, a type code, the number of dimensions, and the size of each."""
     with open_unpacked(path) as file:
         magic = file.read(4)
         if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in DTYPES or not magic[3]:

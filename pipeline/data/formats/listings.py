@@ -1,4 +1,4 @@
-"""Pictures, with tables that list their file names and labels."""
+"""Read pictures whose file names and labels are listed in tables."""
 
 import unicodedata
 from collections import defaultdict
@@ -66,11 +66,11 @@ def read(
 
 
 class _Index:
-    """Finds the picture that a cell means. A cell can give more or less of its path."""
+    """An index that finds the picture a cell refers to, from a full or partial path."""
 
     def __init__(self, pictures: list[str]) -> None:
         self.splits = folder_layout.find_splits(pictures)
-        self._by_path = {_normal(name): name for name in pictures}
+        self._by_path = {_normalise(name): name for name in pictures}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for path, name in self._by_path.items():
             for ending in _endings(path):
@@ -82,7 +82,7 @@ class _Index:
     ) -> list[str]:
         paths, faults = [], []
         for cell, row in zip(cells, row_names, strict=True):
-            matches = self._find(_normal(cell.path), table)
+            matches = self._find(_normalise(cell.path), table)
             paths += matches
             if not matches:
                 faults.append(f"{row}: {cell.path} is not there")
@@ -98,13 +98,13 @@ class _Index:
 
     def _find(self, cell: str, table: str) -> list[str]:
         folder = table[: table.rfind("/") + 1]
-        for path in (_normal(folder) + cell, cell):
+        for path in (_normalise(folder) + cell, cell):
             if path in self._by_path:
                 return [self._by_path[path]]
 
         matches = self._by_ending.get(cell, [])
-        for ending in _endings(cell) if not matches else []:  # a path on another machine
-            for path in (_normal(folder) + ending, ending):
+        for ending in _endings(cell) if not matches else []:  # It may be from another machine.
+            for path in (_normalise(folder) + ending, ending):
                 if path in self._by_path:
                     return [self._by_path[path]]
         nearby = [name for name in matches if name.startswith(folder)] or matches
@@ -112,18 +112,18 @@ class _Index:
         return of_split or nearby
 
 
-def _normal(path: str) -> str:
+def _normalise(path: str) -> str:
     return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./")
 
 
 def _endings(path: str) -> list[str]:
-    """The whole path, and what is left without each of its folders in turn."""
+    """Return every suffix of a path: a/b/c gives a/b/c, b/c and c."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _class_folders(source: SourceFiles, pictures: list[str]) -> dict[str, str]:
-    """The class that each picture's folder would give it, if the folders could be classes."""
+    """Return the class that each picture's folder implies, if the folders could be classes."""
     places: dict[str, Place] = {}
     with suppress(Problem):
         places = folder_layout.find(str(source.path), pictures)
@@ -136,7 +136,7 @@ def _class_folders(source: SourceFiles, pictures: list[str]) -> dict[str, str]:
 def _check_folders_agree(
     source: SourceFiles, table: str, class_folders: dict[str, str], labelled: dict[str, str]
 ) -> None:
-    """Otherwise, moving a picture to another class's folder would silently do nothing."""
+    """Refuse a table that contradicts the class folders, or moving a picture would do nothing."""
     used_folders = {folder for name, folder in class_folders.items() if name in labelled}
     if len(used_folders) < 2:
         return

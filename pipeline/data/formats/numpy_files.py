@@ -1,4 +1,4 @@
-"""NumPy arrays, in .npz or .npy files. Their names say which are images or labels, and the split.
+"""Read .npz and .npy files. An array's name gives its split, and says if it is images or labels.
 
 Keras has x_train, MedMNIST has train_images, and Kuzushiji has kmnist-train-imgs.npz.
 """
@@ -27,11 +27,11 @@ ROLE_BY_WORD = {
     **dict.fromkeys(["x", "images", "image", "imgs", "img", "pixels"], "images"),
     **dict.fromkeys(["y", "labels", "label", "targets", "target"], "labels"),
 }
-UNNAMED = "arr_0.npy"  # what numpy.savez calls an array that was given no name
+UNNAMED = "arr_0.npy"  # numpy.savez gives this name to an unnamed array.
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArray:
     """One array: a .npy file, or a member of a .npz file."""
 
     file: str
@@ -55,7 +55,7 @@ class Stored:
 
     @property
     def family(self) -> tuple[str, ...]:
-        """The rest of its name, which x_test shares with y_test, and not with y_test_pred."""
+        """Return the rest of the name, which x_test shares with y_test but not y_test_pred."""
         ignored = (*ROLE_BY_WORD, *SPLIT_BY_WORD, "data", "set", "npy", "npz")
         return tuple(word for word in words(self.name) if word not in ignored)
 
@@ -85,7 +85,7 @@ def read(source: SourceFiles, names: list[str]) -> Reading:
 
     parts = []
     for split in dict.fromkeys(array.split for array in family):
-        images, targets = (_only(source, family, split, role) for role in ("images", "labels"))
+        images, targets = (_find_one(source, family, split, role) for role in ("images", "labels"))
         with _open(source, images) as stream:
             where, pixels = stream.where, stream.read_images()
         stem = images.name if len(names) == 1 or images.name == images.file else images.file
@@ -96,21 +96,21 @@ def read(source: SourceFiles, names: list[str]) -> Reading:
     return Reading(parts, class_maps.names_beside(source.locate(family[0].file)))
 
 
-def _list_arrays(source: SourceFiles, names: list[str]) -> list[Stored]:
+def _list_arrays(source: SourceFiles, names: list[str]) -> list[StoredArray]:
     arrays = []
     for name in names:
         if name.lower().endswith(".npy"):
-            arrays.append(Stored(name))
+            arrays.append(StoredArray(name))
             continue
         path = source.locate(name)
         with damage_explained(path), zipfile.ZipFile(path) as archive:
-            arrays += [Stored(name, member) for member in archive.namelist()]
+            arrays += [StoredArray(name, member) for member in archive.namelist()]
     return arrays
 
 
-def _families(arrays: list[Stored]) -> list[list[Stored]]:
-    """Those with both images and labels. If any has a training split, only those that do."""
-    by_name: dict[tuple[str, ...], list[Stored]] = {}
+def _families(arrays: list[StoredArray]) -> list[list[StoredArray]]:
+    """Return the families that have images and labels, preferring those with a training split."""
+    by_name: dict[tuple[str, ...], list[StoredArray]] = {}
     for array in sorted(arrays, key=lambda array: array.role or ""):
         if array.role:
             by_name.setdefault(array.family, []).append(array)
@@ -119,7 +119,7 @@ def _families(arrays: list[Stored]) -> list[list[Stored]]:
     return trainable or whole
 
 
-def _only(source: SourceFiles, family: list[Stored], split: str, role: str) -> Stored:
+def _find_one(source: SourceFiles, family: list[StoredArray], split: str, role: str) -> StoredArray:
     matches = [array for array in family if (array.split, array.role) == (split, role)]
     if not matches:
         raise Problem(f"{source.path} has no {split} {role}. Add them, or remove that split.")
@@ -130,7 +130,7 @@ def _only(source: SourceFiles, family: list[Stored], split: str, role: str) -> S
 
 
 @contextmanager
-def _open(source: SourceFiles, array: Stored) -> Iterator[ArrayStream]:
+def _open(source: SourceFiles, array: StoredArray) -> Iterator[ArrayStream]:
     path = source.locate(array.file)
     where = f"{path} ({Path(array.member).stem})" if array.member else str(path)
     with damage_explained(path), ExitStack() as stack:
@@ -155,7 +155,6 @@ def _open(source: SourceFiles, array: Stored) -> Iterator[ArrayStream]:
 
 
 def _read_labels(stream: ArrayStream) -> Array:
-    """From one column, or from one-hot rows."""
     rows = stream.read_rows()
     if rows.shape[1] == 1:
         column = rows[:, 0]

@@ -1,4 +1,4 @@
-"""Parquet, as pandas and Hugging Face write it."""
+"""Read Parquet files as pandas and Hugging Face write them."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from pipeline.data.examples import check_size
 from pipeline.data.formats.frames import SAMPLE_ROWS, Frames, damaged
 
-NARROW = 16  # a table with no more columns may hold whole pictures, so its sample is smaller
+NARROW = 16  # A table this narrow may hold whole pictures, so its sample is smaller.
 
 
 @contextmanager
@@ -59,8 +59,8 @@ def _chunks(file: pq.ParquetFile, rows: int, _: Collection[int]) -> Iterator[pd.
 
 
 def _unnested(cells: Any) -> list[Any]:
-    """Each picture's bytes, or each list as one array."""
-    if pa.types.is_struct(cells.type):  # Hugging Face's Image is {bytes, path}
+    """Return each cell of a nested column as a picture's bytes or as one array."""
+    if pa.types.is_struct(cells.type):  # Hugging Face's Image is {bytes, path}.
         return [cell and (cell.get("bytes") or cell.get("path")) for cell in cells.to_pylist()]
     if pa.types.is_map(cells.type):
         return [None] * len(cells)
@@ -68,7 +68,7 @@ def _unnested(cells: Any) -> list[Any]:
     values, sides = cells, []
     while hasattr(values.type, "value_type"):
         lengths = pc.unique(pc.list_value_length(values)).to_pylist()
-        if len(lengths) != 1 or not lengths[0]:  # ragged, so each row stands alone
+        if len(lengths) != 1 or not lengths[0]:  # The lists are ragged, so convert each row alone.
             if len(cells) == 1:
                 return [None]
             return [_unnested(cells.slice(row, 1))[0] for row in range(len(cells))]
@@ -84,7 +84,7 @@ def _as_sample(cell: Any) -> Any:
 
 
 def _class_names(file: pq.ParquetFile) -> dict[str, list[str]]:
-    """Hugging Face stores class numbers, and their names in the file's metadata."""
+    """Return the class names that Hugging Face stores in the file's metadata, by column."""
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         features = json.loads(file.schema_arrow.metadata[b"huggingface"])["info"]["features"]
         named = {column: kind for column, kind in features.items() if "names" in kind}

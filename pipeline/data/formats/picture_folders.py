@@ -1,4 +1,4 @@
-"""Pictures whose labels are the names of their folders, or are in their own names."""
+"""Read pictures that are labelled by their folders or by their file names."""
 
 import unicodedata
 
@@ -48,7 +48,7 @@ def _in_class_folders(
     if not labelled:
         return None
     source.skip([name for name in folder_labels if name not in labelled], "in no class folder")
-    # macOS stores an accent as a character of its own. That is the same name.
+    # macOS stores an accent as a separate character, so normalise the names.
     classes = np.array([unicodedata.normalize("NFC", label) for label in labelled.values()])
     names = list(labelled)
     return Examples(str(source.path), split, source.pictures(names), classes, as_names(names))
@@ -57,7 +57,7 @@ def _in_class_folders(
 def _labelled_by_name(
     source: SourceFiles, split: str, names: list[str], classes: set[str]
 ) -> Examples | None:
-    """`classes` are those of the training split, once it has been read."""
+    """Label pictures by their file names. `classes` are the training split's, once it is read."""
     where = str(source.path)
     in_names = file_names.find_labels(names, classes)
     if in_names is None:

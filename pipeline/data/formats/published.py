@@ -1,4 +1,4 @@
-"""A published data set: the IDX files that a manifest lists."""
+"""Read a published data set from the IDX files that its manifest lists."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pipeline.errors import Problem
 
 
 def read(path: Path, base: Path) -> tuple[str, Reading]:
-    """The data set's name and examples. Relative mirrors start from `base`."""
+    """Return the data set's name and examples. Relative mirrors are resolved against `base`."""
     listed = manifest.load(path)
     cache = fetch.fetch(listed, base)
     parts = []

@@ -1,4 +1,4 @@
-"""Tell which form a source has, and refuse one that has two.
+"""Detect which form a source has, and refuse one that has two.
 
 The readers of tables need pandas, so they are imported only for a source that has a table.
 """
@@ -20,7 +20,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
 class Form:
     description: str
     names: list[str]  # of its files
-    is_data: bool  # False if they look more like a data set's by-products
+    is_data: bool  # False if the files look more like a data set's by-products
     read: Callable[[], Reading]
 
 
@@ -59,7 +59,7 @@ def _forms(source: SourceFiles, label_column: str | None) -> list[Form]:
         elif idx.is_idx(name):
             idx_files.append(name)
     for name in (*tables, *arrays, *idx_files):
-        unsupported.refuse_stand_in(source.locate(name))
+        unsupported.refuse_placeholder(source.locate(name))
 
     folders = list(dict.fromkeys(name.rpartition("/")[0] or "." for name in pictures))
     picture_form = Form(
@@ -90,17 +90,17 @@ def _forms(source: SourceFiles, label_column: str | None) -> list[Form]:
 def _with_tables(
     source: SourceFiles, names: list[str], picture_form: Form, label_column: str | None
 ) -> list[Form]:
-    """A table either holds images, or labels the pictures beside it."""
+    """Return the possible forms. A table either holds images, or labels the pictures beside it."""
     from pipeline.data.formats import listings, tables
 
     pictures = picture_form.names
-    with_images, with_file_names = tables.sort_out(source, names, pictures, label_column)
+    with_images, with_file_names = tables.classify_tables(source, names, pictures, label_column)
     if with_file_names:
         read_listed = partial(listings.read, source, with_file_names, pictures, label_column)
         description = f"the pictures that {listing(with_file_names, limit=3)} lists"
         picture_form = Form(description, with_file_names + pictures, True, read_listed)
 
-    # With nothing else to read, reading a table is what says why it is not data.
+    # If there is nothing else to read, read the tables, so that the error says what they lack.
     names = with_images or ([] if pictures or with_file_names else names)
     read_tables = partial(tables.read_splits, source, names, label_column)
     description = f"the rows of {listing(names, limit=3)}"
@@ -108,7 +108,7 @@ def _with_tables(
 
 
 def _refuse_other_formats(source: SourceFiles, forms: list[Form]) -> None:
-    """A form that we read can better say what it lacks, unless most of the files are another."""
+    """Name an unsupported format if most files have it. Otherwise a reader's error is clearer."""
     ours = {name for form in forms for name in form.names}
     others = [name for name in source.names if name not in ours]
     known = unsupported.describe(others)
@@ -117,6 +117,6 @@ def _refuse_other_formats(source: SourceFiles, forms: list[Form]) -> None:
         raise Problem(f"{source.locate(name)} is {kind}. {remedy}.")
     if not forms:
         if source.path.is_file():
-            unsupported.refuse_stand_in(source.path)
+            unsupported.refuse_placeholder(source.path)
         fault = "is not data that digitlab reads" if source.names else "is empty"
         raise Problem(f"{source.path} {fault}. Set data.source to {unsupported.FORMS}.")

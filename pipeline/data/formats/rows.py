@@ -20,20 +20,20 @@ from pipeline.data.pixels import as_images, to_bytes
 from pipeline.errors import Problem
 from pipeline.files import Array
 
-PICTURES_A_CHUNK = 100
-NAMES_A_CHUNK = 10_000
+PICTURES_PER_CHUNK = 100
+NAMES_PER_CHUNK = 10_000
 
 
 @dataclass(frozen=True)
 class Rows:
-    images: Images  # for a table of file names, each Picture's path is its cell
+    images: Images  # For a table of file names, each Picture's path is the cell's text.
     names: Array
     labels: Array | None  # as they were written
     splits: Array | None
 
 
 def read(table: Frames, layout: Layout, name: str, scratch: Path) -> Rows:
-    """`name` is the file's, for its rows' names. Pictures' bytes are set aside in `scratch`."""
+    """Read the rows, and name them after the file `name`. Embedded pictures go into `scratch`."""
     has_labels = bool(layout.labels) and not layout.is_ambiguous
     text_columns = [*layout.labels, *([] if layout.split is None else [layout.split])]
     if layout.kind != "pixels":
@@ -44,7 +44,7 @@ def read(table: Frames, layout: Layout, name: str, scratch: Path) -> Rows:
 
     def image_cells() -> Iterator[pd.DataFrame]:
         with progress.track(table.path.name, None, " rows") as advance:
-            for frame in table.chunks(_rows_a_chunk(table, layout), text_columns):
+            for frame in table.chunks(_rows_per_chunk(table, layout), text_columns):
                 numbers.append(frame.index.to_numpy())
                 yield frame.iloc[:, layout.images]
                 if has_labels:
@@ -56,29 +56,31 @@ def read(table: Frames, layout: Layout, name: str, scratch: Path) -> Rows:
     images: Images
     if layout.kind == "file names":
         images = [
-            Picture(cell.strip()) for cells in image_cells() for cell in _filled(table, cells)
+            Picture(cell.strip())
+            for cells in image_cells()
+            for cell in _require_cells(table, cells)
         ]
     elif layout.kind == "pictures":
-        images = _set_aside(table, image_cells(), scratch)
+        images = _write_pictures(table, image_cells(), scratch)
     else:
         images = _read_pixels(table, layout, image_cells(), numbers)
 
     written = np.concatenate(label_parts) if has_labels else None
     if layout.label_is_guessed and written is not None and isinstance(images, np.ndarray):
-        # Look again, since a sorted file's first rows tell nothing.
+        # Check again with all the rows, because a sorted file's first rows share one label.
         last_column = images[:, -1, -1].astype(str).tolist()
         columns.check_label_is_first(str(table.path), written.tolist(), last_column)
     names = as_names(table.row_format.format(name, n) for n in np.concatenate(numbers).tolist())
     return Rows(images, names, written, np.concatenate(split_parts) if split_parts else None)
 
 
-def _rows_a_chunk(table: Frames, layout: Layout) -> int:
+def _rows_per_chunk(table: Frames, layout: Layout) -> int:
     if layout.kind == "pictures":
-        return PICTURES_A_CHUNK
-    values_a_row = table.width
+        return PICTURES_PER_CHUNK
+    values_per_row = table.width
     if layout.kind == "lists":
-        values_a_row += _first_list(table, layout).size
-    return min(NAMES_A_CHUNK, max(1, CHUNK_PIXELS // values_a_row))
+        values_per_row += _first_list(table, layout).size
+    return min(NAMES_PER_CHUNK, max(1, CHUNK_PIXELS // values_per_row))
 
 
 def _read_pixels(
@@ -93,12 +95,12 @@ def _read_pixels(
         values = (_as_numbers(cells) for cells in chunks)
     else:
         sides = _first_list(table, layout).shape
-        values = (_stacked(table, cells, sides) for cells in chunks)
+        values = (_stack_lists(table, cells, sides) for cells in chunks)
     return class_maps.upright(table.path, as_images(where, to_bytes(where, values, place), sides))
 
 
 def _as_numbers(block: pd.DataFrame) -> Array:
-    """float32, with NaN for each cell that is not a number."""
+    """Convert to float32, with NaN for each cell that is not a number."""
     with_text = [name for name, dtype in block.dtypes.items() if dtype.kind not in "iufb"]
     if with_text:
         block[with_text] = block[with_text].apply(pd.to_numeric, errors="coerce")
@@ -115,19 +117,19 @@ def _first_list(table: Frames, layout: Layout) -> Array:
     return first
 
 
-def _stacked(table: Frames, cells: pd.DataFrame, shape: tuple[int, ...]) -> Array:
-    arrays = [_as_array(cell) for cell in _filled(table, cells)]
+def _stack_lists(table: Frames, cells: pd.DataFrame, shape: tuple[int, ...]) -> Array:
+    arrays = [_as_array(cell) for cell in _require_cells(table, cells)]
     for number, array in zip(cells.index, arrays, strict=True):
         if array.shape != shape:
             raise table.fault(
                 number,
-                f"this is not a list of {np.prod(shape):,} numbers, as the first is. Mend it.",
+                f"this is not a list of {np.prod(shape):,} numbers, as the first is. Fix it.",
             )
     return np.stack(arrays).reshape(len(arrays), -1)
 
 
 def _as_array(cell: Array | str) -> Array:
-    """Empty if the text is not a list of numbers."""
+    """Parse a cell as an array, which is empty if the text is not a list of numbers."""
     if isinstance(cell, np.ndarray):
         return cell
     try:
@@ -136,12 +138,12 @@ def _as_array(cell: Array | str) -> Array:
         return np.empty(0)
 
 
-def _set_aside(table: Frames, chunks: Iterator[pd.DataFrame], scratch: Path) -> list[Picture]:
-    """All in one file, so that they need not fit in memory."""
+def _write_pictures(table: Frames, chunks: Iterator[pd.DataFrame], scratch: Path) -> list[Picture]:
+    """Write embedded pictures into one temporary file, so that they need not fit in memory."""
     pictures = []
     with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as file:
         for cells in chunks:
-            for number, content in _filled(table, cells).items():
+            for number, content in _require_cells(table, cells).items():
                 if not isinstance(content, bytes):
                     raise table.fault(number, "this row has a path, and no picture. Embed it.")
                 pictures.append(
@@ -151,7 +153,7 @@ def _set_aside(table: Frames, chunks: Iterator[pd.DataFrame], scratch: Path) -> 
     return pictures
 
 
-def _filled(table: Frames, cells: pd.DataFrame, what: str = "image") -> pd.Series:
+def _require_cells(table: Frames, cells: pd.DataFrame, what: str = "image") -> pd.Series:
     column = cells.iloc[:, 0]
     is_missing = column.isna()
     if is_missing.any():
@@ -166,10 +168,10 @@ def _labels(table: Frames, cells: pd.DataFrame) -> Array:
         marks = _as_numbers(text.replace({"true": "1", "false": "0"}))
         return np.asarray(classes[_from_one_hot(table, marks, cells.index)])
 
-    column = _filled(table, cells, "label")
+    column = _require_cells(table, cells, "label")
     if not isinstance(column.iloc[0], np.ndarray):
         return np.asarray(column.to_numpy(str))
-    lists = _stacked(table, cells, column.iloc[0].shape)
+    lists = _stack_lists(table, cells, column.iloc[0].shape)
     classes = lists[:, 0] if lists.shape[1] == 1 else _from_one_hot(table, lists, cells.index)
     return classes.astype(str)
 

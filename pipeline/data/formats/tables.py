@@ -1,4 +1,4 @@
-"""Tables with one image a row: one file, one for each split, or shards of each."""
+"""Read tables with one image per row: one file, one file per split, or shards of each."""
 
 import re
 from contextlib import AbstractContextManager
@@ -16,9 +16,9 @@ from pipeline.data.source_files import SourceFiles
 from pipeline.errors import Problem, listing
 from pipeline.files import Array
 
-# train-00000-of-00004.parquet, train/part-0-1a2b.parquet or train/0000.parquet
+# This matches train-00000-of-00004.parquet, train/part-0-1a2b.parquet and train/0000.parquet.
 SHARD = re.compile(r"(?:\d+-of-(\d+)|(?:^|/)(?:part[-._])?\d+)(?:-[-\da-f]+)?\.[\w.]+$")
-HIDDEN_LABEL = "-1"  # Hugging Face's, for a test split whose labels are not published
+HIDDEN_LABEL = "-1"  # Hugging Face uses this for test labels that are not published.
 
 
 def open_frames(path: Path) -> AbstractContextManager[Frames]:
@@ -31,10 +31,10 @@ def stems_of(pictures: list[str]) -> set[str]:
     return {name.rpartition("/")[2].rpartition(".")[0] for name in pictures}
 
 
-def sort_out(
+def classify_tables(
     source: SourceFiles, names: list[str], pictures: list[str], label_column: str | None
 ) -> tuple[list[str], list[str]]:
-    """The tables that hold images, and those that give labels to files. The rest are notes."""
+    """Return the tables that hold images, and those that label files. Leave out the rest."""
     stems = stems_of(pictures)
     pictures_lack_labels = pictures and not picture_folders.could_have_labels(pictures)
     with_images, with_file_names = [], []
@@ -43,7 +43,7 @@ def sort_out(
             with open_frames(source.locate(name)) as table:
                 layout = columns.find(table, label_column, stems)
         except Problem:
-            # It may be the data, and damaged. Reading it will say how.
+            # This may be damaged data. If so, reading it will explain the damage.
             may_be_labels = pictures_lack_labels and re.search("label|class", name.lower())
             if split_named(name) or may_be_labels:
                 with_images.append(name)
@@ -84,7 +84,6 @@ def read_splits(source: SourceFiles, names: list[str], label_column: str | None)
 
 
 def by_split(examples: Examples, splits: Array | None) -> list[Examples]:
-    """`splits` has each row's own, if the rows have them."""
     if splits is None:
         return [examples]
     return [examples.part(split, splits == split) for split in np.unique(splits).tolist()]
@@ -114,7 +113,7 @@ def require_labels(table: Frames, layout: Layout, label_column: str | None) -> N
 
 
 def assign_splits(source: SourceFiles, names: list[str]) -> dict[str, str]:
-    """The split of each table that has one. Several can share a split only as its shards."""
+    """Return the split of each table that has one. Only shards can share a split."""
     shards: dict[str, list[str]] = {}
     for name in names:
         shards.setdefault(SHARD.sub("", name), []).append(name)

@@ -1,4 +1,4 @@
-"""Say what a source is, when it is not data that we read."""
+"""Explain why a source cannot be read, and what to do about it."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ FORMS = (
 )
 AS_ARRAYS = "Load it with {}, and save x_train and y_train with numpy.savez"
 AS_PICTURES = "Save each image as a PNG file, in a folder for its class"
-# By the end of a file's name: what it is, and what to do with it.
+# Each pattern matches the end of a file's name, and gives its format and a remedy.
 KNOWN = {
     r"\.(h5|hdf5?)": ("HDF5", AS_ARRAYS.format("h5py")),
     r"\.mat": ("MATLAB data", AS_ARRAYS.format("scipy.io.loadmat")),
@@ -44,7 +44,7 @@ KNOWN = {
 
 
 def describe(names: list[str]) -> tuple[str, str, str] | None:
-    """A file of the commonest known kind among these, what it is, and the remedy."""
+    """Return a file of the most common unsupported format here, the format, and the remedy."""
     kinds = {}
     for name in names:
         for pattern, kind in KNOWN.items():
@@ -65,8 +65,8 @@ def explain_absence(source: str, path: Path) -> str:
     return f"{source} does not exist. Set data.source to {FORMS}."
 
 
-def refuse_stand_in(path: Path) -> None:
-    """Refuse what a failed download leaves under the data's name."""
+def refuse_placeholder(path: Path) -> None:
+    """Refuse a Git LFS pointer or a web page that a failed download left in the data's place."""
     with path.open("rb") as file:
         start = file.read(200)
     if start.startswith(LFS_POINTER):

@@ -1,4 +1,4 @@
-"""From a photo or scan of writing to characters as MNIST holds them. Start at `reading.py`.
+"""Turn a photo or scan of writing into MNIST-style characters. Start at `reading.py`.
 
-These modules need SciPy, so the rest of the code imports them only where it meets handwriting.
+These modules need SciPy, so other code imports them only when it finds handwriting.
 """

@@ -8,14 +8,14 @@ from scipy import ndimage
 
 from pipeline.files import Array
 
-MAX_STROKES = 5000  # a picture with more is not writing
-MIN_PIXELS = 8  # in the height of a character that can be read
-CROWD = 4  # this many strokes of one height show what size the writing is
+MAX_STROKES = 5000  # A picture with more strokes is not writing.
+MIN_PIXELS = 8  # A character must be this tall to be read.
+CROWD = 4  # This many strokes of similar height establish the size of the writing.
 # These are shares of a character's height.
-SIDE_BY_SIDE = 0.6  # strokes that both span this much of their joint height are two characters
+SIDE_BY_SIDE = 0.6  # Strokes that both span this much of their joint height are two characters.
 MAX_GAP = 0.3  # between a character and a smaller stroke of its own
 MAX_BREAK = 0.1  # between two halves of one character, one above the other
-MIN_HEIGHT = 0.4  # of a character. What is smaller, and stands alone, is a speck or a stop
+MIN_HEIGHT = 0.4  # A separate mark that is shorter than this is a speck or a full stop.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Mark:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def overlap(self, other: Self) -> tuple[int, int]:
-        """The rows and the columns that both span. A gap counts as negative."""
+        """Return how many rows and columns both marks span. A gap counts as negative."""
         rows = min(self.bottom, other.bottom) - max(self.top, other.top)
         columns = min(self.right, other.right) - max(self.left, other.left)
         return rows, columns
@@ -59,7 +59,7 @@ class Mark:
 
 
 def split(ink: Array) -> list[Array]:
-    """Each character's own ink, cropped, in reading order. Characters that touch stay one."""
+    """Return each character's cropped ink, in reading order. Touching characters stay joined."""
     numbers, count = ndimage.label(ink > 0.15, np.ones((3, 3)))
     if not 0 < count <= MAX_STROKES:
         return []
@@ -71,7 +71,7 @@ def split(ink: Array) -> list[Array]:
     strokes = [stroke for stroke in strokes if stroke.mass > 0.005 * masses[1:].max()]
     marks = _group(_without_clutter(strokes))
 
-    usual = _usual(marks)
+    usual = _median_mark(marks)
     characters = [
         mark
         for mark in marks
@@ -84,7 +84,7 @@ def split(ink: Array) -> list[Array]:
 
 
 def _without_clutter(strokes: list[Mark]) -> list[Mark]:
-    """Among many characters, a far taller stroke is a doodle, a fold or the paper's edge."""
+    """Drop strokes far taller than the writing, such as a doodle, a fold or the paper's edge."""
     heights = sorted(stroke.height for stroke in strokes if stroke.height > MIN_PIXELS)
     if len(heights) <= CROWD:
         return strokes
@@ -94,7 +94,7 @@ def _without_clutter(strokes: list[Mark]) -> list[Mark]:
 
 
 def _group(strokes: list[Mark]) -> list[Mark]:
-    """From the tallest down, each stroke joins the nearest mark that it could be a part of."""
+    """Join each stroke, tallest first, to the nearest mark that it could be a part of."""
     marks: list[Mark] = []
     for stroke in sorted(strokes, key=lambda stroke: -stroke.height):
         owners = [mark for mark in marks if _could_be_part_of(stroke, mark)]
@@ -108,7 +108,7 @@ def _group(strokes: list[Mark]) -> list[Mark]:
 
 def _could_be_part_of(stroke: Mark, mark: Mark) -> bool:
     rows, columns = mark.overlap(stroke)
-    size = max(mark.height, min(mark.width, stroke.width))  # the strokes of = have little height
+    size = max(mark.height, min(mark.width, stroke.width))  # The strokes of = are wide, not tall.
     if -min(rows, columns) > MAX_GAP * size:
         return False
     is_small = stroke.height < SIDE_BY_SIDE * size
@@ -116,20 +116,20 @@ def _could_be_part_of(stroke: Mark, mark: Mark) -> bool:
     if is_small:
         is_beside = columns < -MAX_BREAK * size and stroke.height >= MIN_HEIGHT * size
         return not is_beside
-    if rows > 0.5 * stroke.height:  # they stand in one line of writing
+    if rows > 0.5 * stroke.height:  # They are on the same line of writing.
         return is_in_line and stroke.width < mark.width
     return columns > 0 and -rows <= MAX_BREAK * size
 
 
-def _usual(marks: list[Mark]) -> Mark:
-    """The mark of median height, where each counts by its ink, so that specks have no say."""
+def _median_mark(marks: list[Mark]) -> Mark:
+    """Return the mark of median height, weighted by ink so that specks do not count."""
     by_height = sorted(marks, key=lambda mark: mark.height)
     ink_so_far = np.cumsum([mark.mass for mark in by_height])
     return by_height[int(np.searchsorted(ink_so_far, ink_so_far[-1] / 2))]
 
 
 def _in_reading_order(characters: list[Mark]) -> list[Mark]:
-    """From the left, each character goes on the line whose end it follows. A line may slope."""
+    """Sort by line, then from the left. Lines are built mark by mark, so they may slope."""
     lines: list[list[Mark]] = []
 
     def shared_height(line: list[Mark], character: Mark) -> float:

@@ -15,36 +15,36 @@ from pipeline.data.handwriting.strokes import pen_width
 from pipeline.files import Array
 
 MAX_SLOPE = 0.15  # about 8 degrees
-MAX_LINES = 120  # that are followed, each way
+MAX_LINES = 120  # The search follows at most this many in each direction.
 MIN_LENGTH = 0.25  # as a share of the picture's shorter side
 MAX_THICKNESS = 0.04  # as a share of its longer side
-MAX_BEND = 0.012  # as a share of the line's length: paper is seldom quite flat
-LONGER = 2.5  # a line this much longer than the writing is tall is no part of it
-DARKER = 1.4  # ink that is this much darker than a line shows through it
+MAX_BEND = 0.012  # as a share of the line's length, because paper is seldom flat
+LONGER = 2.5  # A line this many times longer than the writing's height is not writing.
+DARKER = 1.4  # Ink that is this many times darker than a line shows through it.
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
     is_upright: bool
-    along: Array  # each column that it covers. For an upright line, each row
-    across: Array  # where its middle is there
+    along: Array  # the columns that it covers, or the rows if it is upright
+    across: Array  # the position of its middle at each of those
     thickness: float
     strength: float
 
     @property
     def points(self) -> Array:
-        """(length, 2) rows and columns"""
+        """Return the (row, column) of each point, in the shape (length, 2)."""
         pair = (self.along, self.across) if self.is_upright else (self.across, self.along)
         return np.column_stack(pair)
 
     @property
     def reach(self) -> int:
-        """How far from its middle it can darken the paper."""
+        """Return how far from its middle the line can darken the paper."""
         return round(self.thickness / 2 + 1.5)
 
 
 def remove(ink: Array) -> Array:
-    """`ink` is how much darker than the paper each pixel is, from 0 to 1."""
+    """Erase printed lines. `ink` is how much darker than the paper each pixel is, from 0 to 1."""
     grain = -float(np.quantile(ink, 0.05))
     is_marked = ink > max(0.12 * ink.max(), 3 * grain, 0.02)
     straight = _find(ink, is_marked, False) + _find(ink.T, is_marked.T, True)
@@ -52,27 +52,27 @@ def remove(ink: Array) -> Array:
     if not printed:
         return ink
 
-    rest = _erased(ink, printed)
+    rest = _erase(ink, printed)
     if _holds_only_scraps(rest, printed):
         return ink if _is_a_straight_character(printed, is_marked) else np.zeros_like(ink)
     own_strokes = _strokes_of_characters(printed, rest)
     if own_strokes:
-        return _erased(ink, [line for line in printed if line not in own_strokes])
+        return _erase(ink, [line for line in printed if line not in own_strokes])
     return rest
 
 
 def _find(ink: Array, is_marked: Array, is_upright: bool) -> list[Line]:
-    """The nearly level lines, by a Hough transform: each thin mark's pixels vote for all slopes."""
+    """Find nearly level lines with a Hough transform over the pixels of thin marks."""
     height, width = ink.shape
     min_length = max(10, MIN_LENGTH * min(height, width))
     is_solid = ndimage.minimum_filter1d(is_marked, _max_thickness(ink) + 4, axis=0)
     is_thin = is_marked & ~ndimage.maximum_filter1d(is_solid, _max_thickness(ink) + 4, axis=0)
-    stride = 1 + width // 400  # a wide picture's every column is not needed
+    stride = 1 + width // 400  # A sample of a wide picture's columns is enough.
     rows, columns = np.nonzero(is_thin[:, ::stride])
     columns = columns * stride
     steps = min(40, round(MAX_SLOPE * width / 2))
     slopes = np.arange(-steps, steps + 1) * MAX_SLOPE / max(1, steps)
-    slopes = slopes[np.argsort(np.abs(slopes), kind="stable")]  # a tie goes to the most level
+    slopes = slopes[np.argsort(np.abs(slopes), kind="stable")]  # The most level slope wins a tie.
     margin = round(MAX_SLOPE * width) + 1
     offsets = height + 2 * margin
 
@@ -105,7 +105,7 @@ def _find(ink: Array, is_marked: Array, is_upright: bool) -> list[Line]:
 def _follow(
     ink: Array, is_marked: Array, guess: Array, min_length: float, is_upright: bool
 ) -> list[Line]:
-    """The lines that lie along this guess of their row in each column. Boxes in a row share one."""
+    """Return the lines along `guess`, a row per column. A row of boxes gives several lines."""
     columns = np.arange(ink.shape[1])
     near = round(max(1, MAX_BEND * len(columns) / 2))
     is_on = _band(is_marked, columns, guess, near).any(axis=0)
@@ -128,7 +128,7 @@ def _max_thickness(ink: Array) -> int:
 
 
 def _fit_line(ink: Array, along: Array, guess: Array, near: int, is_upright: bool) -> Line | None:
-    """Measure the mark that lies near the guess in each column. None if it is not straight."""
+    """Fit a line to the mark near the guess, or return None if the mark is not straight."""
     reach = _max_thickness(ink)
     band = _band(ink, along, guess, reach)
     peaks = band[reach - near : reach + near + 1].max(axis=0)
@@ -140,7 +140,7 @@ def _fit_line(ink: Array, along: Array, guess: Array, near: int, is_upright: boo
     weights = band * (runs > 0) * (runs == runs[peak_rows, np.arange(len(along))])
     thicknesses = np.count_nonzero(weights, axis=0)
     thickness = float(np.median(thicknesses))
-    is_bare = (thicknesses > 0) & (thicknesses <= 1.3 * thickness + 1)  # no stroke crosses there
+    is_bare = (thicknesses > 0) & (thicknesses <= 1.3 * thickness + 1)  # No stroke crosses there.
     if is_bare.sum() < 0.5 * len(along):
         return None
 
@@ -159,29 +159,29 @@ def _fit_line(ink: Array, along: Array, guess: Array, near: int, is_upright: boo
 
 
 def _band(image: Array, along: Array, across: Array, reach: int) -> Array:
-    """The pixels within this reach of a curve, (2 * reach + 1, length). Outside, they are 0."""
+    """Return the pixels within `reach` of a curve as (2 * reach + 1, length), padded with 0."""
     rows = np.rint(across).astype(int) + np.arange(-reach, reach + 1)[:, None]
     is_inside = (rows >= 0) & (rows < len(image))
     return np.asarray(image[rows.clip(0, len(image) - 1), along] * is_inside)
 
 
 def _longer_than_writing(lines: list[Line], ink: Array) -> list[Line]:
-    """As on a whole page, or under a form's field. Without a level one, a tall 1 would count."""
+    """Return lines far longer than the writing is tall. Upright ones alone could be tall 1s."""
     long = [line for line in lines if len(line.along) > 0.4 * ink.shape[not line.is_upright]]
     if all(line.is_upright for line in long):
         return []
-    rest = _erased(ink, long)
+    rest = _erase(ink, long)
     pieces, _ = ndimage.label(rest > 0.4 * rest.max(), np.ones((3, 3)))
     heights = np.array([rows.stop - rows.start for rows, _ in ndimage.find_objects(pieces)])
     if not len(heights):
         return []
-    height = np.median(heights[pieces[pieces > 0] - 1])  # each piece counts by its ink
+    height = np.median(heights[pieces[pieces > 0] - 1])  # The median is weighted by ink.
     long = [line for line in long if 4 * line.thickness < height < len(line.along) / LONGER]
     return [] if all(line.is_upright for line in long) else long
 
 
 def _without_free_ends(lines: list[Line], sure: list[Line], shape: tuple[int, ...]) -> list[Line]:
-    """Dropping one line can free another's end, so go on until none is dropped."""
+    """Drop lines with a free end, repeatedly, because dropping one can free another's end."""
 
     def is_held(line: Line, end: Array) -> bool:
         to_edges = np.minimum(end, np.array(shape) - 1 - end)  # up or down, and sideways
@@ -203,14 +203,14 @@ def _without_free_ends(lines: list[Line], sure: list[Line], shape: tuple[int, ..
 
 
 def _look_alike(one: Line, other: Line) -> bool:
-    """Unlike a box's side and its top, a written 1 and the rules that it touches do not."""
+    """Return whether two lines match in darkness and thickness, as the sides of a box do."""
     weaker, stronger = sorted([one.strength, other.strength])
     thinner, thicker = sorted([one.thickness, other.thickness])
     return stronger < DARKER * weaker and thicker <= 1.3 * thinner + 1
 
 
-def _erased(ink: Array, lines: list[Line]) -> Array:
-    """Fill each line in from its two sides, which mends a stroke that crosses it."""
+def _erase(ink: Array, lines: list[Line]) -> Array:
+    """Fill in each line from its two sides, which preserves a stroke that crosses it."""
     ink = ink.copy()
     for line in lines:
         view = ink.T if line.is_upright else ink
@@ -219,16 +219,16 @@ def _erased(ink: Array, lines: list[Line]) -> Array:
         across = np.interp(along, line.along, line.across)
         band = _band(view, along, across, line.reach + 1)
         bridge = np.linspace(band[0], band[-1], len(band))
-        mended = np.where(band > DARKER * line.strength, band, np.minimum(band, bridge))
+        filled = np.where(band > DARKER * line.strength, band, np.minimum(band, bridge))
 
         rows = np.rint(across).astype(int) + np.arange(-line.reach - 1, line.reach + 2)[:, None]
         is_inside = (rows >= 0) & (rows < len(view))
-        view[rows[is_inside], np.broadcast_to(along, rows.shape)[is_inside]] = mended[is_inside]
+        view[rows[is_inside], np.broadcast_to(along, rows.shape)[is_inside]] = filled[is_inside]
     return ink
 
 
 def _holds_only_scraps(rest: Array, erased: list[Line]) -> bool:
-    """Erasing leaves dots where lines cross or end."""
+    """Return whether all that remains is the dots that erasing leaves where lines cross or end."""
     strength = np.median([line.strength for line in erased])
     pieces, _ = ndimage.label(rest > min(0.4 * rest.max(), strength), np.ones((3, 3)))
     scrap_size = 2 * max(line.reach for line in erased) + 0.02 * max(rest.shape)
@@ -236,12 +236,12 @@ def _holds_only_scraps(rest: Array, erased: list[Line]) -> bool:
 
 
 def _sizes(pieces: Array) -> list[int]:
-    """The longer side of each numbered piece."""
+    """Return the longer side of each numbered piece."""
     return [max(side.stop - side.start for side in box) for box in ndimage.find_objects(pieces)]
 
 
 def _strokes_of_characters(lines: list[Line], rest: Array) -> list[Line]:
-    """In a tight crop, the bar of a 7 also runs from edge to edge.
+    """Return the lines that are really strokes, such as the bar of a tightly cropped 7.
 
     Such a line looks like the pen, touches the rest of its character, and is not much longer.
     """
@@ -261,7 +261,7 @@ def _strokes_of_characters(lines: list[Line], rest: Array) -> list[Line]:
 
 
 def _is_a_straight_character(lines: list[Line], is_marked: Array) -> bool:
-    """With nothing else in the picture: a tightly cropped 1, T or H, and not an empty form."""
+    """Return whether the lines alone form a tightly cropped 1, T or H, and not an empty form."""
 
     def crosses_the_middle(line: Line) -> bool:
         extent = is_marked.shape[1] if line.is_upright else is_marked.shape[0]

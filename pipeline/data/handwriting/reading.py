@@ -8,20 +8,20 @@ from pipeline.data.handwriting.paper import find_ink, without_desk
 from pipeline.data.handwriting.strokes import PAGE_SIDE, WORKING_SIDE, crop, fit, pen_width
 from pipeline.files import Array
 
-BOX_SHARE = 20 / 28  # MNIST fits the ink to a box of this share of the image's side
+BOX_SHARE = 20 / 28  # MNIST fits the ink to a box of this share of the image's side.
 PEN_SHARE = 2.6 / 20  # MNIST's usual stroke width, as a share of that box
 
 Size = tuple[int, int]
 
 
 def as_one_character(grey: Array, size: Size) -> Array | None:
-    """uint8, of this size. None if there is no ink."""
+    """Return all the ink as one uint8 image of this size, or None if there is no ink."""
     sheet = without_desk(grey)
-    return _whole(sheet, find_ink(sheet, WORKING_SIDE), size)
+    return _read_whole(sheet, find_ink(sheet, WORKING_SIDE), size)
 
 
-def _whole(sheet: Array, ink: Array | None, size: Size) -> Array | None:
-    """`ink` is the sheet's, at the working size."""
+def _read_whole(sheet: Array, ink: Array | None, size: Size) -> Array | None:
+    """Return the sheet's ink as one character. `ink` is at the working size."""
     if ink is None:
         return None
     ink = _without_specks(ink)
@@ -30,7 +30,7 @@ def _whole(sheet: Array, ink: Array | None, size: Size) -> Array | None:
     ink_size = np.ptp(inked, axis=0).max() + 4
     shrunk_by = max(sheet.shape) / max(ink.shape)
     if shrunk_by > 1 and ink_size < WORKING_SIDE / 5:
-        # Small on a large page: look again, closely, before the detail is shrunk away.
+        # The ink is small on a large page, so crop to it and read it again in more detail.
         top, left = np.maximum(0, (inked.min(axis=0) - ink_size / 2) * shrunk_by).astype(int)
         bottom, right = ((inked.max(axis=0) + ink_size / 2) * shrunk_by).astype(int)
         closer = as_one_character(sheet[top:bottom, left:right], size)
@@ -40,14 +40,14 @@ def _whole(sheet: Array, ink: Array | None, size: Size) -> Array | None:
 
 
 def each_character(grey: Array, size: Size) -> list[Array]:
-    """In reading order. One character alone comes out just as `as_one_character` gives it."""
+    """Return each character in reading order. A single one matches `as_one_character`."""
     sheet = without_desk(grey)
     all_ink = find_ink(sheet, WORKING_SIDE)
     inks = _split(all_ink)
     is_plainly_one = len(inks) == 1 and inks[0].shape[1] < 1.2 * inks[0].shape[0]
     if not is_plainly_one and max(sheet.shape) > WORKING_SIDE:
         inks = _split(find_ink(sheet, PAGE_SIDE)) or inks
-    if len(inks) <= 1 and (whole := _whole(sheet, all_ink, size)) is not None:
+    if len(inks) <= 1 and (whole := _read_whole(sheet, all_ink, size)) is not None:
         return [whole]
     return [_like_mnist(ink, size) for ink in inks]
 
@@ -58,12 +58,12 @@ def _split(ink: Array | None) -> list[Array]:
 
 def _like_mnist(ink: Array, size: Size) -> Array:
     box = round(min(size) * BOX_SHARE)
-    ink = _thickened(crop(ink), 4 * box)  # at four times the size, a pen widens evenly
+    ink = _thickened(crop(ink), 4 * box)  # Strokes widen evenly at four times the size.
     return _centred(fit(ink, box), size)
 
 
 def _thickened(ink: Array, side: int) -> Array:
-    """The ink fitted to this side, with strokes at least as wide as MNIST's."""
+    """Fit the ink to this side, and widen its strokes to at least MNIST's width."""
     missing_share = PEN_SHARE - pen_width(ink > 0.4) / max(ink.shape)
     ink = fit(ink, side)
     radius = missing_share * side / 2
@@ -85,7 +85,7 @@ def _centred(ink: Array, size: Size) -> Array:
 
 
 def _without_specks(ink: Array) -> Array:
-    """Keep the heaviest stroke, and those strokes that are heavy or near enough to belong to it."""
+    """Keep the heaviest stroke, and the strokes that are heavy or near enough to belong to it."""
     strokes, count = ndimage.label(ndimage.maximum_filter(ink > 0, 3))
     masses = np.bincount(strokes.ravel(), ink.ravel(), count + 1)
     boxes = ndimage.find_objects(strokes)

@@ -1,24 +1,23 @@
-"""Small operations on ink: a float image in which 0 is paper and 1 is the pen's strength."""
+"""Small operations on ink, which is a float image with 0 for paper and 1 for the pen."""
 
 import numpy as np
 from PIL import Image
 
 from pipeline.files import Array
 
-WORKING_SIDE = 320  # a picture of one character is shrunk to this
-PAGE_SIDE = 1280  # and a picture of several to this
+WORKING_SIDE = 320  # A picture of one character is shrunk to this side.
+PAGE_SIDE = 1280  # A picture of several characters is shrunk to this side.
 
 
 def pen_width(mask: Array) -> float:
-    """A long stroke's area is its width times half its outline."""
+    """Estimate the stroke width as the area divided by half the outline."""
     padded = np.pad(mask, 1)
     edges = np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()
-    outline = edges * np.pi / 4  # a staircase is longer than the curve that it follows
+    outline = edges * np.pi / 4  # Pixel steps are longer than the curve that they trace.
     return float(2 * mask.sum() / max(1, outline))
 
 
 def border(image: Array) -> Array:
-    """The pixels along the four edges."""
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
@@ -28,7 +27,7 @@ def crop(ink: Array) -> Array:
 
 
 def fit(image: Array, side: int) -> Array:
-    """Resize so that the longer side is this long."""
+    """Resize the image so that its longer side is `side`."""
     height, width = (max(1, round(length * side / max(image.shape))) for length in image.shape)
     picture = Image.fromarray(image.astype(np.float32, copy=False))
     return np.asarray(picture.resize((width, height), Image.Resampling.HAMMING))

@@ -12,9 +12,9 @@ from pipeline.cache import Cache
 from pipeline.data import choices, pictures, pixels, preparation
 from pipeline.data.dataset import Preparation
 from pipeline.data.examples import MAX_BYTES, Examples, Picture, check_size
-from pipeline.data.looks import Look, look_at
-from pipeline.data.picture_jobs import Job
+from pipeline.data.picture_jobs import PictureJob
 from pipeline.data.pictures import ID, Unusable
+from pipeline.data.traits import Traits, measure_traits
 from pipeline.errors import Problem, counted, each_on_a_line
 from pipeline.files import Array
 from pipeline.params import Data
@@ -24,34 +24,32 @@ SAMPLE_SIZE = 100
 
 @dataclass(frozen=True)
 class Prepared:
-    """The images of one Examples."""
-
     images: Array  # uint8 (examples, *image_shape)
     ids: Array
     digests: Array  # of the prepared images
     peak: float = 0  # see `pictures.Decoded`
-    made_grey: int = 0  # how many were in colour, and no longer are
+    made_grey: int = 0  # how many colour images were converted to grey
 
 
 def prepare_all(
-    parts: list[Examples], settings: Data, kept: Cache
+    parts: list[Examples], settings: Data, cache: Cache
 ) -> tuple[Preparation, list[Prepared]]:
-    parts, white_of_arrays = _on_one_scale(parts)
+    parts, white_of_arrays = _scale_arrays(parts)
     array_ids = [_identify_rows(part) for part in parts]
-    chosen = _choose(parts, array_ids, settings, kept)
+    chosen = _choose(parts, array_ids, settings, cache)
     if white_of_arrays != 255:
         chosen = chosen.model_copy(update={"white": white_of_arrays})
     _check_size(parts, chosen, settings)
 
-    prepared = _prepare_parts(parts, array_ids, chosen, kept)
+    prepared = _prepare_parts(parts, array_ids, chosen, cache)
     peak = max(part.peak for part in prepared)
-    if peak > chosen.white:  # the sample missed the brightest picture
+    if peak > chosen.white:  # The sample missed the brightest picture.
         chosen = chosen.model_copy(update={"white": choices.white_of_pictures(peak)})
-        prepared = _prepare_parts(parts, array_ids, chosen, kept)
+        prepared = _prepare_parts(parts, array_ids, chosen, cache)
     return chosen, prepared
 
 
-def _on_one_scale(parts: list[Examples]) -> tuple[list[Examples], int]:
+def _scale_arrays(parts: list[Examples]) -> tuple[list[Examples], int]:
     arrays = [part.images for part in parts if isinstance(part.images, np.ndarray)]
     if len(arrays) < len(parts):
         return parts, 255
@@ -61,16 +59,16 @@ def _on_one_scale(parts: list[Examples]) -> tuple[list[Examples], int]:
 
 
 def _identify_rows(part: Examples) -> Array | None:
-    """None for pictures, whose ids come with their decoding."""
+    """Return the id of each array row, or None for pictures, which get ids when decoded."""
     if isinstance(part.images, list):
         return None
     return np.fromiter(map(pictures.identify, part.images), ID, len(part.images))
 
 
 def _choose(
-    parts: list[Examples], array_ids: list[Array | None], settings: Data, kept: Cache
+    parts: list[Examples], array_ids: list[Array | None], settings: Data, cache: Cache
 ) -> Preparation:
-    """The sample has the lowest digests, so names, order and a few more images leave it alone."""
+    """Choose from the images with the lowest digests, so that names and order do not matter."""
     candidates = []
     for part, ids in zip(parts, array_ids, strict=True):
         if isinstance(part.images, list):
@@ -82,19 +80,20 @@ def _choose(
         candidates += [(keys[row], str(part.labels[row]), part.images[row]) for row in rows]
     sample = sorted(candidates, key=lambda candidate: candidate[:2])[:SAMPLE_SIZE]
 
-    outcomes = dict(Job("look", _look).run([image for _, _, image in sample], kept))
-    looks, labels = [], []
+    job = PictureJob("traits", _traits_as_json)
+    outcomes = dict(job.run([image for _, _, image in sample], cache))
+    traits, labels = [], []
     for position, (_, label, _) in enumerate(sample):
         if isinstance(outcome := outcomes[position], bytes):
-            looks.append(Look.model_validate_json(outcome))
+            traits.append(Traits.model_validate_json(outcome))
             labels.append(label)
-    if not looks:  # any choice will do, as preparing them names each unreadable picture
-        looks, labels = [look_at(np.zeros((2, 2), np.uint8))], [""]
-    return choices.choose(settings, looks, labels, all(ids is not None for ids in array_ids))
+    if not traits:  # Any choice will do, because preparing will report each unreadable picture.
+        traits, labels = [measure_traits(np.zeros((2, 2), np.uint8))], [""]
+    return choices.choose(settings, traits, labels, all(ids is not None for ids in array_ids))
 
 
-def _look(image: Picture | Array) -> bytes:
-    return look_at(image).model_dump_json().encode()
+def _traits_as_json(image: Picture | Array) -> bytes:
+    return measure_traits(image).model_dump_json().encode()
 
 
 def _check_size(parts: list[Examples], chosen: Preparation, settings: Data) -> None:
@@ -113,21 +112,21 @@ def _check_size(parts: list[Examples], chosen: Preparation, settings: Data) -> N
         side = math.isqrt(MAX_BYTES // (count * chosen.shape[2]))
         raise Problem(
             f"{settings.source} has {count:,} images, which at {chosen.size[0]}x{chosen.size[1]} "
-            f"pass the limit of {MAX_BYTES // 2**30} GiB. Set data.size to {side} or less."
+            f"exceed the limit of {MAX_BYTES // 2**30} GiB. Set data.size to {side} or less."
         )
 
 
 def _prepare_parts(
-    parts: list[Examples], array_ids: list[Array | None], chosen: Preparation, kept: Cache
+    parts: list[Examples], array_ids: list[Array | None], chosen: Preparation, cache: Cache
 ) -> list[Prepared]:
-    """All the pictures go through one job, so that one error can name every bad file."""
+    """Prepare all the pictures in one job, so that one error can name every bad file."""
     untouched = {
-        number: _as_it_is(part.images, ids, chosen)
+        number: _wrap_if_prepared(part.images, ids, chosen)
         for number, (part, ids) in enumerate(zip(parts, array_ids, strict=True))
         if isinstance(part.images, np.ndarray) and ids is not None
     }
     waiting = [part for number, part in enumerate(parts) if not untouched.get(number)]
-    records = _prepare_each(waiting, chosen, kept)
+    records = _prepare_each(waiting, chosen, cache)
 
     prepared = []
     for number, part in enumerate(parts):
@@ -140,8 +139,8 @@ def _prepare_parts(
     return prepared
 
 
-def _as_it_is(images: Array, ids: Array, chosen: Preparation) -> Prepared | None:
-    """The quick way, for an array that already is what `chosen` asks for. Otherwise None."""
+def _wrap_if_prepared(images: Array, ids: Array, chosen: Preparation) -> Prepared | None:
+    """Wrap an array that needs no preparing, or return None if it does need it."""
     if images.shape[1:] != chosen.image_shape:
         return None
     digests = ids
@@ -149,17 +148,17 @@ def _as_it_is(images: Array, ids: Array, chosen: Preparation) -> Prepared | None
         digests = np.fromiter(map(pictures.digest, images), ID, len(images))
     if chosen.method == "resize":
         return Prepared(images, ids, digests)
-    is_finished = chosen.size == chosen.source_size and preparation.are_on_black(images).all()
-    return Prepared(images, ids, digests) if is_finished else None
+    is_prepared = chosen.size == chosen.source_size and preparation.are_on_black(images).all()
+    return Prepared(images, ids, digests) if is_prepared else None
 
 
-def _prepare_each(parts: list[Examples], chosen: Preparation, kept: Cache) -> Array:
+def _prepare_each(parts: list[Examples], chosen: Preparation, cache: Cache) -> Array:
     images = [image for part in parts for image in part.images]
     names = [(part.where, name) for part in parts for name in part.names]
     records = np.empty(len(images), _record_type(chosen))
     faults = {}
-    job = Job(chosen.model_dump_json(), partial(_prepare_one, chosen))
-    for position, outcome in job.run(images, kept):
+    job = PictureJob(chosen.model_dump_json(), partial(_prepare_one, chosen))
+    for position, outcome in job.run(images, cache):
         if isinstance(outcome, Unusable):
             faults[position] = f"{names[position][1]} {outcome}"
         else:
@@ -178,7 +177,7 @@ def _prepare_each(parts: list[Examples], chosen: Preparation, kept: Cache) -> Ar
 
 
 def _prepare_one(chosen: Preparation, image: Picture | Array) -> bytes:
-    """One record of `_record_type`."""
+    """Prepare one image, and return it as the bytes of a `_record_type` record."""
     original = preparation.load(image, chosen)
     prepared = preparation.prepare(original.pixels, chosen)
     made_grey = not chosen.is_colour and pictures.has_colour(original.pixels)

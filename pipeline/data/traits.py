@@ -1,4 +1,4 @@
-"""What one image looks like, as far as that bears on how its source should be prepared."""
+"""Measure the traits of one image that decide how its source is prepared."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,41 +11,41 @@ from pipeline.files import Array
 from pipeline.params import Strict
 
 MIN_WRITING_SIDE = 12
-SOLID_SIDE = 8  # no pen fills a square of this side, where a character spans 32
-MAX_MARKS = 5  # separate ones, in a picture of one character or a short word
+SOLID_SIDE = 8  # No pen fills a square of this side when a character spans 32 pixels.
+MAX_MARKS = 5  # One character or a short word has at most this many separate marks.
 
 
-class Look(Strict):
+class Traits(Strict):
     size: tuple[int, int]
     peak: float  # see `pictures.Decoded`
     has_colour: bool
     is_on_black: bool
     is_writing: bool = False
-    # For writing:
-    is_centred: bool = False  # and fills its image, as MNIST's characters do
+    # The remaining fields are measured only for writing.
+    is_centred: bool = False  # The ink is centred and fills the image, as in MNIST.
     is_one_piece: bool = True
     ink_colour: tuple[float, float, float] = (1, 1, 1)
 
 
-def look_at(image: Picture | Array) -> Look:
+def measure_traits(image: Picture | Array) -> Traits:
     decoded = pictures.decode(image) if isinstance(image, Picture) else pictures.Decoded(image)
     pixels = decoded.pixels
-    look = Look(
+    traits = Traits(
         size=(pixels.shape[0], pixels.shape[1]),
         peak=decoded.peak,
         has_colour=pictures.has_colour(pixels),
         is_on_black=bool(are_on_black(pixels[None])[0]),
     )
-    if min(look.size) < MIN_WRITING_SIDE:
-        return look
-    grey, ink = _find_ink(pixels, look.is_on_black)
+    if min(traits.size) < MIN_WRITING_SIDE:
+        return traits
+    grey, ink = _find_ink(pixels, traits.is_on_black)
     if ink is None or not _is_strokes(grey, ink):
-        return look
+        return traits
 
     from pipeline.data.handwriting import characters
 
     marks = len(characters.split(ink))
-    return look.model_copy(
+    return traits.model_copy(
         update={
             "is_writing": 0 < marks <= MAX_MARKS,
             "is_centred": _is_centred(ink),
@@ -56,7 +56,7 @@ def look_at(image: Picture | Array) -> Look:
 
 
 def _find_ink(pixels: Array, is_on_black: bool) -> tuple[Array, Array | None]:
-    """The picture in grey, and what would be its ink if it were writing, at one size."""
+    """Return the picture in grey and, at the same size, the ink it would have as writing."""
     if is_on_black:
         brightness = pixels if pixels.ndim == 2 else pixels.max(axis=2)
         grey = fit(brightness, min(WORKING_SIDE, max(brightness.shape)))
@@ -70,7 +70,7 @@ def _find_ink(pixels: Array, is_on_black: bool) -> tuple[Array, Array | None]:
 
 
 def _is_strokes(grey: Array, ink: Array) -> bool:
-    """Whether all that stands out around the ink is thin, unlike a hand, a disc or a shoe."""
+    """Return whether everything that stands out is thin, unlike a hand, a disc or a shoe."""
     inked = np.argwhere(ink > 0.25)
     extent = np.ptp(inked, axis=0).max() + 1
     top, left = np.maximum(0, inked.min(axis=0) - extent // 4)
@@ -79,8 +79,8 @@ def _is_strokes(grey: Array, ink: Array) -> bool:
 
     paper = np.median(border(around))
     contrast = np.quantile(np.abs(grey[ink > 0.25] - paper), 0.8)
-    at_one_scale = fit(around, round(max(around.shape) * 32 / extent))  # the ink spans 32 pixels
-    stands_out = np.abs(at_one_scale - paper) > 0.35 * contrast
+    rescaled = fit(around, round(max(around.shape) * 32 / extent))  # Scale the ink to 32 pixels.
+    stands_out = np.abs(rescaled - paper) > 0.35 * contrast
     patches = sliding_window_view(np.pad(stands_out, 4), (SOLID_SIDE, SOLID_SIDE))
     solid_patches = patches.all(axis=(2, 3)).sum()
     return bool((ink > 0.1).mean() < 0.35 and solid_patches < 0.02 * stands_out.sum())
