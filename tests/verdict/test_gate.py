@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from pipeline.commands.sweep.ranking import rank
 
 import digitlab
+from pipeline.tuning.ranking import rank
 from pipeline.tuning.trials import Trial
 from pipeline.verdict.judgement import judge
 from tests.helpers.simulation import from_correct, simulate
