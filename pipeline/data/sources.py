@@ -49,7 +49,7 @@ def load_or_prepare(settings: Data, root: Path) -> Dataset:
 def read(settings: Data, root: Path) -> Import:
     path = root / settings.source
     if not path.exists():
-        raise Problem(unsupported.explain_absence(settings.source, path))
+        raise Problem(unsupported.explain_absence(settings.source, root, project.home(root)))
 
     with source_files.opened(path) as source:
         if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):

@@ -18,7 +18,7 @@ from pipeline.data.formats import idx
 from pipeline.errors import Problem
 from tests.helpers import forms
 from tests.helpers.forms import content
-from tests.helpers.sandbox import REPOSITORY, blobs
+from tests.helpers.sandbox import REPOSITORY, Project, blobs
 
 
 def npz(folder, **arrays):
@@ -259,6 +259,24 @@ def test_an_absent_source_says_where_it_may_be(tmp_path):
         forms.prepare(tmp_path / "photos")
     with pytest.raises(Problem, match="is an address. Download it"):
         sources.prepare(params.Data(source="https://example.org/data.zip"), tmp_path)
+
+
+@pytest.mark.parametrize("source", ["../blobs.npz", "ignored.npz"])
+def test_a_source_that_a_temporary_experiment_lacks_gets_a_path_that_works(tmp_path, source):
+    project = Project.small(tmp_path / "project")
+    (project.root / "blobs.npz").rename(project.root / source)
+    project.append(".gitignore", "/ignored.npz\n")
+    project.set(data__source=source)
+    project.commit()
+
+    # Without --force, DVC's run cache fails on the missing dependency before the stage starts.
+    error = project.run("dvc", "exp", "run", "--temp", "--force", "download", status=255).stderr
+    assert f"{source} is not in the temporary copy" in error
+    path = error.partition("absolute path: ")[2].splitlines()[0]
+    assert Path(path) == (project.root / source).resolve()
+
+    project.set(data__source=path)
+    assert "Ran experiment" in project.run("dvc", "exp", "run", "--temp", "download").stdout
 
 
 def test_two_forms_in_one_folder_are_both_named(tmp_path):

@@ -57,9 +57,17 @@ def describe(names: list[str]) -> tuple[str, str, str] | None:
     return next(name for name in kinds if kinds[name] == commonest), *commonest
 
 
-def explain_absence(source: str, path: Path) -> str:
+def explain_absence(source: str, root: Path, home: Path) -> str:
+    """Say why a source is missing from `root`, which may be DVC's temporary copy of `home`."""
+    path = root / source
     if re.match(r"\w+://", source):
         return f"{source} is an address. Download it, and name the file or the folder."
+    if (home / source).exists():
+        return (
+            f"{source} is not in the temporary copy of the project that DVC runs this experiment "
+            "in, because Git does not track it. In params.yaml, set data.source to its absolute "
+            f"path: {(home / source).resolve()}"
+        )
     if path.with_name(f"{path.name}.dvc").exists():
         return f"{source} does not exist, but DVC tracks it. Run `dvc pull`."
     return f"{source} does not exist. Set data.source to {FORMS}."
