@@ -104,7 +104,9 @@ class Features:
 
         def of_each(rows: Any) -> Any:
             """A picture's features must not depend on its batch, so each runs alone."""
-            return tf.map_fn(of_one, loop.to_images(rows, self._info), parallel_iterations=1)
+            images = loop.to_images(rows, self._info)
+            width = math.prod(self.shape)
+            return graphs.repeat(lambda row: of_one(images[row]), tf.shape(rows)[0], (width,))
 
         with tf.device(place):
             run = graphs.trace(of_each, tf.TensorSpec([None, self._info.row_length], tf.uint8))

@@ -1,5 +1,6 @@
 """Trace a function, and check that its graph can be saved, or can repeat its bits on a GPU."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -31,6 +32,20 @@ REFUSED_ON_GPU = {
 
 def trace(function: Any, *inputs: Any) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*inputs)
+
+
+def repeat(step: Callable[[Any], Any], count: Any, shape: tuple[int, ...]) -> Any:
+    """Within a trace, run `step(0)`, `step(1)` and so on in turn, and stack their float32 results.
+
+    Unlike that of `tf.map_fn`, this loop's condition stays on the host, so a GPU is not waited for.
+    """
+    _, results = tf.while_loop(
+        lambda number, _: number < count,
+        lambda number, results: (number + 1, results.write(number, step(number))),
+        (0, tf.TensorArray(tf.float32, count, element_shape=shape)),
+        parallel_iterations=1,
+    )
+    return results.stack()
 
 
 def list_nodes(function: Any) -> list[Any]:

@@ -85,24 +85,16 @@ class Loop:
 
         `start` holds the seed, and the number of the first of these steps.
         """
-        steps = tf.size(rates)
 
-        def run_step(step: Any, losses: Any) -> tuple[Any, Any]:
+        def run_step(step: Any) -> Any:
             batch = batches[step]
             inputs = self._inputs(unpack(tf.gather(words, batch), self._rows))
             targets = tf.gather(labels, batch)
             seed_and_step = start + tf.cast(tf.stack([0, step]), tf.int64)
             inputs = augmentation.augment(self._augment, inputs, targets, self.info, seed_and_step)
-            loss = self._step(inputs, targets, rates[step])
-            return step + 1, losses.write(step, loss)
+            return self._step(inputs, targets, rates[step])
 
-        _, losses = tf.while_loop(
-            lambda step, _: step < steps,
-            run_step,
-            (0, tf.TensorArray(tf.float32, steps, element_shape=())),
-            parallel_iterations=1,
-        )
-        return losses.stack()
+        return graphs.repeat(run_step, tf.size(rates), shape=())
 
     def restart_from(self, fresh_model: Any, smoothing: float, class_weights: Array) -> None:
         """Take a fresh model's weights and random state, and these settings."""

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from pipeline.files import Array
+from pipeline.training import device
 
 UPSTROKE_SHARE = 0.2  # of the ones
 FOOT_SHARE = 0.1
@@ -21,7 +22,8 @@ def add_to_ones(images: Any, labels: Any, draw: Draw) -> Any:
     height, width = images.shape[1:3]
     has_upstroke = tf.logical_and(tf.equal(labels, 1), draw(0, 1) < UPSTROKE_SHARE)
     has_foot = tf.logical_and(tf.equal(labels, 1), draw(0, 1) < FOOT_SHARE)
-    chosen = tf.where(tf.logical_or(has_upstroke, has_foot))[:, 0]
+    with tf.device(device.CPU):  # their number sets the shapes below, which the host must know
+        chosen = tf.where(tf.logical_or(has_upstroke, has_foot))[:, 0]
 
     def of_chosen(values: Any) -> Any:
         return tf.gather(tf.cast(values, tf.float32), chosen)[:, None]
