@@ -3,7 +3,7 @@ UV_VERSION := 0.14.0
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-# uv does not read pip's settings, in which a company names its package index.
+# uv does not read pip's settings, so pass it the package index that they name.
 INDEX = $${PIP_INDEX_URL:-$$(.venv/bin/python -m pip config get global.index-url 2>/dev/null)}
 UV = index="$(INDEX)"; [ -z "$$index" ] || export UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$index}"; .venv/bin/uv
 INSTALL = $(UV) pip install --quiet --python .venv --compile-bytecode
@@ -23,7 +23,7 @@ ui: setup
 test: setup .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
-# What `make test` leaves out comes after it: clusters, kills, installs, long trainings.
+# Run the quick tests, and then the slow ones: clusters, kills, installs and long trainings.
 test-all: test
 	$(PYTEST) -m slow
 
@@ -43,14 +43,14 @@ pins: .venv/bin/uv
 PIN := --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 .venv/bin/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else "digitlab needs Python 3.11 to 3.13, and this is %d.%d. Name another: make PYTHON=python3.13" % sys.version_info[:2])'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "digitlab needs Python 3.11 to 3.14, and this is %d.%d. Choose another: make PYTHON=python3.13" % sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
 .venv/installed: requirements.txt pyproject.toml | .venv/bin/uv
 	@echo "Installing the pinned requirements into .venv"
 	@$(INSTALL) -r requirements.txt -e .
-	@if nvidia-smi -L >/dev/null 2>&1; then \
+	@if [ "$$(uname -sm)" = "Linux x86_64" ] && nvidia-smi -L >/dev/null 2>&1; then \
 		echo "Found an NVIDIA driver: installing TensorFlow's CUDA libraries"; \
 		$(INSTALL) -c requirements.txt -e ".[gpu]"; \
 	fi

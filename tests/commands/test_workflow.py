@@ -32,6 +32,11 @@ def test_it_can_only_read_and_pastes_nothing_into_a_shell(path):
     assert not any("${{" in script for script in scripts(path))
 
 
+def test_it_fetches_data_that_is_in_git_lfs():
+    checkout = read(TEMPLATE)["jobs"]["result"]["steps"][0]
+    assert checkout["with"]["lfs"] is True
+
+
 @pytest.mark.parametrize("path", [OURS, TEMPLATE])
 def test_it_fails_a_worse_or_stale_branch_and_passes_a_harmless_one(clone, tmp_path, path):
     clone.env = {"BASE": "origin/main", "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
@@ -51,7 +56,7 @@ def test_it_fails_a_worse_or_stale_branch_and_passes_a_harmless_one(clone, tmp_p
         (lambda project: shutil.rmtree(project.root / "results"), "There is no result"),
     ],
 )
-def test_a_pull_request_can_mend_its_base(clone, tmp_path, spoil, cause):
+def test_a_pull_request_can_fix_its_base(clone, tmp_path, spoil, cause):
     spoil(clone)
     clone.env = {"BASE": clone.commit(), "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
     clone.run("git", "revert", "--no-edit", "HEAD")

@@ -22,6 +22,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+          lfs: true
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
