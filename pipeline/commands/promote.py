@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pipeline import params
 from pipeline.commands.log import log_reference
 from pipeline.errors import Problem
 from pipeline.refs import references
@@ -11,11 +12,12 @@ from pipeline.refs.references import Reference
 from pipeline.report.promotion import reason, version_tags
 from pipeline.results.comparison import Comparison, of_results
 from pipeline.results.promotion import Promotion
-from pipeline.tracking import load_check, logged_models, lookup, registry
+from pipeline.tracking import load_check, local, logged_models, lookup, registry
 from pipeline.tracking.store import Store
 
 
 def promote(root: Path, name: str, force: bool) -> Promotion:
+    _require_aliases(root)
     candidate = references.resolve_current(root, name)
     with references.open_store(root) as store, store.lock:
         promotion = Promotion(candidate.result.name, store.model_name, force)
@@ -38,6 +40,15 @@ def promote(root: Path, name: str, force: bool) -> Promotion:
         load_check.check_loads(model, name)
         version = registry.set_champion(store, run, reason(promotion), version_tags(promotion))
     return replace(promotion, version=version)
+
+
+def _require_aliases(root: Path) -> None:
+    uri = local.locate_registry(root, params.load(root).tracking)
+    if uri.partition(":")[0] == "databricks":
+        raise Problem(
+            "The champion is an alias, and Databricks' workspace registry has no aliases. "
+            "Set MLFLOW_REGISTRY_URI to an MLflow server or a database."
+        )
 
 
 def _compare(store: Store, champion: Any, candidate: Reference, force: bool) -> Comparison | None:

@@ -8,6 +8,12 @@ CHECK_THE_URI = "Check tracking.uri and MLFLOW_TRACKING_URI"
 # The first pattern that the report matches gives the cause, which can quote it, and the remedy.
 KNOWN_FAILURES = (
     (
+        r"^its artifact store says: .{0,300}(?<!\.)",
+        r"\g<0>",
+        "Check that the experiment's artifact location exists, and that this machine has "
+        "credentials for it (for s3://, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)",
+    ),
+    (
         r"out-of-date database schema",
         "its database is from another release of MLflow",
         "Back it up, and run `mlflow db upgrade` with that URI. If it is from a later release "
@@ -27,6 +33,11 @@ KNOWN_FAILURES = (
         r"(?:too many |error code )(5\d\d|429)|\b(5\d\d) Server Error",
         r"the server answered with HTTP \1\2",
         "Look for the reason in the server's own log",
+    ),
+    (
+        r"Invalid Host header",
+        "the server does not accept the host name in this URI",
+        "Start `mlflow server` with that name and port among its --allowed-hosts",
     ),
     (
         r"error code (40[13])|\b(40[13]) Client Error|PERMISSION_DENIED|UNAUTHENTICATED",

@@ -27,6 +27,16 @@ log = logging.getLogger(__name__)
 def locate(home: Path, settings: Tracking) -> str:
     """The tracking URI, with a relative database placed in the project's own folder."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or settings.uri or f"{SQLITE}mlflow.db"
+    check_uri(uri)
+    return _in_project(home, uri)
+
+
+def locate_registry(home: Path, settings: Tracking) -> str:
+    uri = os.environ.get("MLFLOW_REGISTRY_URI") or locate(home, settings)
+    return _in_project(home, uri)
+
+
+def check_uri(uri: str) -> None:
     has_scheme = "://" in uri or uri.startswith("databricks")
     if uri.startswith("file:") or not has_scheme:
         raise Problem(
@@ -34,10 +44,9 @@ def locate(home: Path, settings: Tracking) -> str:
             "Set tracking.uri or MLFLOW_TRACKING_URI to http://HOST:PORT or sqlite:///FILE.db, "
             "or leave both unset."
         )
-    return in_project(home, uri)
 
 
-def in_project(home: Path, uri: str) -> str:
+def _in_project(home: Path, uri: str) -> str:
     path = sqlite_file(uri)
     return f"{SQLITE}{(home / path).resolve()}" if path else uri
 

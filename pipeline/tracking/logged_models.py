@@ -40,7 +40,8 @@ def is_whole(store: Store, run: Run) -> bool:
 
     def has(path: str) -> bool:
         folder = path.rpartition("/")[0] or None
-        listing = store.client.list_logged_model_artifacts(model.model_id, folder)
+        with servers.using_artifacts():
+            listing = store.client.list_logged_model_artifacts(model.model_id, folder)
         return path in [file.path for file in listing]
 
     has_network = has(KERAS_FILE) or has(f"{SAVED_MODEL}/saved_model.pb")

@@ -2,13 +2,14 @@
 
 import re
 
+import mlflow.artifacts
 from mlflow.entities import Run
 
 from pipeline import files
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
 from pipeline.results.result import Result
-from pipeline.tracking import tags
+from pipeline.tracking import servers, tags
 from pipeline.tracking.store import Store
 
 
@@ -62,11 +63,9 @@ def read_result(run: Run) -> Result:
 
 
 def download(uri: str) -> Files:
-    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-    repository = get_artifact_repository(uri)
-    if not repository.list_artifacts():
-        return {}
+    """Return the files of an artifact folder in the store that is open. It may be missing."""
+    folder_uri = f"{uri}/"  # without the slash, MLflow would take a missing folder for a file
     with files.scratch_copy({}) as folder:
-        repository.download_artifacts("", str(folder))
+        with servers.using_artifacts():
+            mlflow.artifacts.download_artifacts(folder_uri, dst_path=str(folder))
         return files.read(folder)

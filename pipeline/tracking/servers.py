@@ -1,32 +1,19 @@
 """What a tracking server needs that a database does not: credentials, a version and patience."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote
 
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
+from mlflow.exceptions import MlflowException
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 
 from pipeline.errors import Problem
-from pipeline.tracking import local, secrets
+from pipeline.tracking import secrets
 
 OLDEST_MAJOR_VERSION = 3  # earlier ones have no logged models
 UPLOAD_SECONDS = 300
-
-
-def without_password(uri: str) -> str:
-    """Hand a server's credentials to MLflow apart, since it repeats the URI in its messages."""
-    scheme, _, rest = uri.partition("://")
-    if not local.is_server(uri) or "@" not in rest:
-        return uri
-    credentials, _, address = rest.rpartition("@")
-    user, _, password = credentials.partition(":")
-    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(user)
-    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(password)
-    return f"{scheme}://{address}"
 
 
 def require_version(uri: str) -> None:
@@ -41,11 +28,23 @@ def require_version(uri: str) -> None:
 
 
 @contextmanager
+def using_artifacts() -> Iterator[None]:
+    """Report an artifact store's own exceptions as MLflow's, which `store.opened` explains."""
+    try:
+        yield
+    except (MlflowException, ModuleNotFoundError, OSError):  # these have their own messages
+        raise
+    except Exception as error:
+        raise MlflowException(f"its artifact store says: {error}") from error
+
+
+@contextmanager
 def uploading() -> Iterator[None]:
-    """A server answers an upload only once it has passed the file on to its own storage."""
+    """Allow a longer timeout, because a server answers only after it has stored the file."""
     usual = MLFLOW_HTTP_REQUEST_TIMEOUT.get()
     MLFLOW_HTTP_REQUEST_TIMEOUT.set(max(usual, UPLOAD_SECONDS))
     try:
-        yield
+        with using_artifacts():
+            yield
     finally:
         MLFLOW_HTTP_REQUEST_TIMEOUT.set(usual)

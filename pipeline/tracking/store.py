@@ -3,7 +3,9 @@
 import logging
 import os
 import re
+import shutil
 import sqlite3
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,9 +19,9 @@ import sqlalchemy
 from filelock import FileLock
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from sqlalchemy.exc import SQLAlchemyError
 
+from pipeline import files
 from pipeline.errors import Problem
 from pipeline.params import Params
 from pipeline.tracking import failures, links, local, secrets, servers
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Store:
     home: Path  # the project's folder
-    uri: str
+    uri: str  # without a server's credentials
     registry_uri: str
     name: str  # of the experiment
     metric: Metric  # by which the project ranks its runs
@@ -98,31 +100,41 @@ def opened(home: Path, settings: Params) -> Iterator[Store]:
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # failures reach us as exceptions
     given_uri = local.locate(home, settings.tracking)
-    given_registry_uri = local.in_project(home, os.environ.get("MLFLOW_REGISTRY_URI") or given_uri)
-    registry_uri = servers.without_password(given_registry_uri)
-    uri = servers.without_password(given_uri)
+    given_registry_uri = local.locate_registry(home, settings.tracking)
+    uri = secrets.without_credentials(given_uri)
+    registry_uri = secrets.without_credentials(given_registry_uri)
+    client_uri = secrets.for_client(given_uri)
+    client_registry_uri = secrets.for_client(given_registry_uri)
     database = local.sqlite_file(uri)
     lock_path = f"{database}.lock" if database else home / local.FOLDER / "lock"
     lock = FileLock(lock_path, is_singleton=True)
 
     def hidden(text: str) -> str:
-        return secrets.hidden(secrets.hidden(text, given_uri), given_registry_uri)
+        for spelling in (client_uri, client_registry_uri, given_uri, given_registry_uri):
+            text = secrets.hidden(text, spelling)
+        return text
 
     where = hidden(uri if registry_uri == uri else f"{uri}, with its registry at {registry_uri},")
+    earlier_uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     try:
-        _make_ready(uri, lock)
-        _set_default_uri(uri)
-        client = mlflow.MlflowClient(uri, registry_uri)
+        _make_ready(client_uri, lock)
+        _set_global_uri(client_uri)
+        client = mlflow.MlflowClient(client_uri, client_registry_uri)
         experiment, metric = settings.tracking.experiment, settings.review.metric
         yield Store(home, uri, registry_uri, experiment, metric, client, lock)
     except (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException) as error:
         raise Problem(failures.explain(where, hidden(str(error)))) from error
     except ModuleNotFoundError as error:  # a database's driver, or an artifact store's client
         raise Problem(f"MLflow at {where} needs {error.name}. Install it with pip.") from error
+    finally:
+        _set_global_uri(earlier_uri)
 
 
-def _set_default_uri(uri: str) -> None:
-    """Parts of MLflow ask no client. Its call also sets the variable that overrides params.yaml."""
+def _set_global_uri(uri: str | None) -> None:
+    """Set the global tracking URI, which some MLflow calls use.
+
+    MLflow also sets MLFLOW_TRACKING_URI. That is undone, because it would override params.yaml.
+    """
     variable = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -144,9 +156,10 @@ def _make_ready(uri: str, lock: FileLock) -> None:
 
 
 def _create(database: Path) -> None:
-    """Migrate under another name: a kill half-way would otherwise ruin the store for good."""
-    draft = database.with_name(f"{database.name}.draft")
-    for leftover in (draft, Path(f"{draft}-journal")):
-        leftover.unlink(missing_ok=True)
-    SqlAlchemyStore(f"sqlite:///{draft}", str(database.parent / local.FOLDER)).engine.dispose()
-    draft.replace(database)
+    """Build the database in a draft folder, because a kill during its migration would ruin it."""
+    folder = database.with_name(f"{database.name}.draft")
+    draft = folder / f"{uuid.uuid4().hex}.db"  # MLflow migrates a URI only once per process
+    folder.mkdir(parents=True, exist_ok=True)
+    mlflow.MlflowClient(f"{local.SQLITE}{draft}").search_experiments()
+    files.write(database.parent, {database.name: draft.read_bytes()})
+    shutil.rmtree(folder, ignore_errors=True)

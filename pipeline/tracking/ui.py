@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pipeline import imports, loopback
+from pipeline import loopback
 from pipeline.tracking import commits, local, running_ui, tables, tags
 from pipeline.tracking.store import Store
 
@@ -27,10 +27,7 @@ def serve(
     log.info("Starting MLflow. Stop it with Ctrl-C.")
     warnings.simplefilter("ignore")  # the server's, about its own libraries
     app = _make_app(store, verdict)
-    with (
-        running_ui.announced(store.home, loopback.address(listener)),
-        imports.blocked("mlflow.server.auth"),  # unused, and requests race to import it
-    ):
+    with running_ui.announced(store.home, loopback.address(listener)):
         loopback.run(app, listener, on_ready)
 
 

@@ -1,5 +1,6 @@
 """Tracking servers and databases that are down, slow, old or strict."""
 
+import base64
 import glob
 import os
 import shutil
@@ -49,12 +50,17 @@ def statuses(server, client):
 
 
 @contextmanager
-def front(server, client, intercept, certificate=None):
-    """Put a proxy before the real server. `intercept` may give a status and a body, or HANG_UP."""
+def front(server, client, intercept=lambda *_: None, certificate=None):
+    """Put a proxy before the real server. `intercept` may return a status and a body, or HANG_UP.
+
+    The proxy that is yielded records each request's path and credentials in `seen`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def handle_any(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            encoded = self.headers.get("Authorization", "").removeprefix("Basic ")
+            proxy.seen.append((self.path, base64.b64decode(encoded).decode()))
             reply = intercept(self.command, self.path)
             if reply == HANG_UP:
                 return
@@ -75,10 +81,20 @@ def front(server, client, intercept, certificate=None):
             context.load_cert_chain(certificate)
             proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
         scheme = "https" if certificate else "http"
-        client.env["MLFLOW_TRACKING_URI"] = f"{scheme}://127.0.0.1:{proxy.server_port}"
+        proxy.url = f"{scheme}://127.0.0.1:{proxy.server_port}"
+        proxy.seen = []
+        client.env["MLFLOW_TRACKING_URI"] = proxy.url
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-        yield
+        yield proxy
         proxy.shutdown()
+
+
+def with_user(proxy, credentials):
+    return proxy.url.replace("//", f"//{credentials}@") if credentials else proxy.url
+
+
+def credentials_seen(proxy):
+    return {credentials for _, credentials in proxy.seen}
 
 
 def test_a_server_that_is_down_costs_only_the_log_stage_and_leaks_nothing(server, client):
@@ -105,6 +121,102 @@ def test_a_server_gets_one_run_and_serves_it_back(server, client, tmp_path):
     assert "one.png" in client.digitlab("predict", "--model", "champion", picture).stdout
     assert client.digitlab("ui", "--no-browser").stdout.startswith(f"{server.url}/#/experiments/")
     assert not (client.root / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("tracking_user", "registry_user"),
+    [("ann:hunter/2 é€", "bob:hunter3"), ("ann:hunter2", ""), ("", "bob:hunter3")],
+)
+def test_each_server_gets_only_its_own_credentials(server, client, tracking_user, registry_user):
+    with front(server, client) as tracking, front(server, client) as registry:
+        client.env["MLFLOW_TRACKING_URI"] = with_user(tracking, tracking_user)
+        client.env["MLFLOW_REGISTRY_URI"] = with_user(registry, registry_user)
+        assert "no champion yet" in client.refuses("compare", "champion")
+    assert credentials_seen(tracking) == {tracking_user}
+    assert credentials_seen(registry) == {registry_user}
+
+
+@pytest.mark.slow
+def test_credentials_go_with_artifacts_and_are_never_printed_or_stored(server, project):
+    project.set(tracking__experiment="two servers")
+    with front(server, project) as tracking, front(server, project) as registry:
+        project.env["MLFLOW_TRACKING_URI"] = with_user(tracking, "ann:hunter%402")
+        project.env["MLFLOW_REGISTRY_URI"] = with_user(registry, "bob:hunter3")
+        for command in ("promote", "compare champion", "ui main slow --no-browser"):
+            done = project.digitlab(*command.split())
+            assert "hunter" not in done.stdout + done.stderr
+    assert any(path.endswith("/MLmodel") for path, _ in tracking.seen)
+    assert credentials_seen(tracking) == {"ann:hunter@2"}
+    assert credentials_seen(registry) == {"bob:hunter3"}
+    project.run("grep", "-r", "hunter", "mlruns", server.root, status=1)
+
+
+OPEN_EACH = """
+import os, pathlib, sys
+import mlflow
+from pipeline import params
+from pipeline.tracking import store
+before = dict(os.environ), mlflow.get_tracking_uri()
+for uri in sys.argv[1:]:
+    with store.opened(pathlib.Path.cwd(), params.parse({"tracking": {"uri": uri}})) as opened:
+        opened.client.search_experiments()
+    assert (dict(os.environ), mlflow.get_tracking_uri()) == before
+"""
+
+
+def test_credentials_do_not_outlive_a_change_of_uri(server, client):
+    """`watch` opens the store again in each round, in one process."""
+    with front(server, client) as first, front(server, client) as second:
+        del client.env["MLFLOW_TRACKING_URI"]
+        client.run("python", "-c", OPEN_EACH, with_user(first, "ann:hunter2"), second.url)
+    assert credentials_seen(first) == {"ann:hunter2"}
+    assert credentials_seen(second) == {""}
+
+
+def test_a_host_name_that_the_server_refuses_is_not_called_bad_credentials(server, client):
+    def pass_on_another_host_name(method, path):
+        answer = requests.request(method, server.url + path, headers={"Host": "mlflow.example"})
+        return answer.status_code, answer.content
+
+    with front(server, client, pass_on_another_host_name):
+        error = client.refuses("runs")
+    assert "--allowed-hosts" in error and "credentials" not in error
+
+
+def test_an_s3_artifact_root_without_credentials_gets_one_message(project, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    project.sql("UPDATE runs SET artifact_uri = 's3://bucket/' || run_uuid")
+    with socket.create_server(("127.0.0.1", 0)) as endpoint:
+        project.env = {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "BOTO_CONFIG": os.devnull,
+            "MLFLOW_S3_ENDPOINT_URL": f"http://127.0.0.1:{endpoint.getsockname()[1]}",
+        }
+        error = project.refuses("compare", project.runs()[0]["id"])
+        project.sql("UPDATE runs SET status = 'RUNNING'")  # so that the next command uploads
+        assert "artifact store" in project.refuses("log")
+    assert "artifact store" in error and "Unable to locate credentials" in error
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"MLFLOW_TRACKING_URI": "databricks"}, {"MLFLOW_REGISTRY_URI": "databricks://team"}],
+)
+def test_promote_refuses_the_databricks_workspace_registry_without_connecting(project, variables):
+    with socket.create_server(("127.0.0.1", 0)) as workspace:
+        host = f"http://127.0.0.1:{workspace.getsockname()[1]}"
+        profiles = project.root / "profiles"
+        profile = f"host = {host}\ntoken = none\n"
+        profiles.write_text(f"[DEFAULT]\n{profile}[team]\n{profile}")
+        project.env = NO_WAITING | variables | {"DATABRICKS_CONFIG_FILE": profiles}
+        project.env |= {"DATABRICKS_HOST": host, "DATABRICKS_TOKEN": "none"}
+        assert "has no aliases" in project.refuses("promote", "a-run-name")
+        workspace.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            workspace.accept()
 
 
 def test_a_mute_server_gets_an_error(client):
@@ -151,7 +263,7 @@ def test_a_self_signed_certificate_is_named_with_a_remedy_that_works(server, cli
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
     files = ["-keyout", pem, "-out", pem]
     client.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files)
-    with front(server, client, lambda *_: None, pem):
+    with front(server, client, certificate=pem):
         error = client.refuses("runs")
         assert "certificate is not trusted" in error and "MLFLOW_TRACKING_SERVER_CERT_PATH" in error
         client.env["MLFLOW_TRACKING_SERVER_CERT_PATH"] = pem

@@ -1,6 +1,7 @@
 """MLflow's own pages, as `digitlab ui` serves them, in a real browser."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psutil
@@ -36,6 +37,17 @@ def site(history, tmp_path_factory):
 
 def column(page, name):
     return page.locator(f'.ag-cell[col-id*="`{name}`"]')
+
+
+def test_the_first_requests_of_a_runs_page_can_come_at_once(site):
+    """Each of them makes MLflow try to import its optional authentication module."""
+
+    def ask(_):
+        return requests.post(f"{site.url}/graphql", json={"query": "{test {output}}"})
+
+    with ThreadPoolExecutor(8) as threads:
+        for answer in threads.map(ask, range(8)):
+            assert answer.ok and not answer.json()["errors"]
 
 
 def test_the_table_shows_what_matters_also_after_reload_and_back(site, open_page):
