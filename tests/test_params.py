@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from hypothesis import given
@@ -98,10 +99,16 @@ def test_a_typo_is_refused_before_tensorflow_loads(project):
     assert "tensorflow" not in done.stderr
 
 
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "pipeline", "--help"]
+VERSION = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+
+
+@pytest.mark.parametrize(
+    ("option", "printed"), [("--help", "compare"), ("--version", f"digitlab {VERSION}\n")]
+)
+def test_help_and_version_load_nothing_heavy(option, printed):
+    command = [sys.executable, "-X", "importtime", "-m", "pipeline", option]
     done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=REPOSITORY)
-    assert "compare" in done.stdout
+    assert printed in done.stdout
     assert not any(name in done.stderr for name in ("numpy", "pydantic", "mlflow", "tensorflow"))
 
 

@@ -28,6 +28,22 @@ Refs = Annotated[list[str] | None, Argument(metavar="[REF]...")]
 Browser = Annotated[bool, Option(help="Open the page.")]
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"digitlab {version('digitlab')}")
+        raise typer.Exit
+
+
+# With `Annotated`, Typer would import pydantic to read this flag.
+@app.callback()
+def main(
+    version: bool = Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    pass
+
+
 @app.command()
 def compare(
     base: Annotated[str, Argument(metavar="BASE")],
@@ -186,6 +202,14 @@ def use(recipe: Annotated[str, Argument(metavar="RECIPE")]) -> None:
     _show_changes(use(_root(), recipe))
 
 
+@app.command("set")
+def set_(arguments: Annotated[list[str], Argument(metavar="KEY=VALUE...")]) -> None:
+    """Validate values, such as train.steps=500, and write them into params.yaml."""
+    from pipeline.commands.set import assign
+
+    _show_changes(assign(_root(), arguments))
+
+
 @app.command()
 def sweep(
     axes: Annotated[list[str], Argument(metavar="KEY=V1,V2|KEY=LOW..HIGH...")],
@@ -261,6 +285,6 @@ def _announce(addresses: list[str], browser: bool) -> None:
 def _show_changes(changes: dict[str, tuple[Any, Any]]) -> None:
     terminal.show_lines([f"{key}: {old} -> {new}" for key, (old, new) in changes.items()])
     if changes:
-        terminal.note("Run `dvc repro` to train this.")
+        terminal.note("Run `dvc repro` to apply this.")
     else:
         terminal.note("params.yaml already has these values.")

@@ -1,0 +1,84 @@
+"""Write values into params.yaml, keeping its comments. `digitlab set` and `use` share this."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from pipeline import files, params
+from pipeline.errors import Problem
+from pipeline.tracking import secrets
+
+Changes = dict[str, tuple[Any, Any]]  # the old and the new value, by dotted key
+
+
+def set_values(root: Path, values: dict[str, Any], drop_other_arguments: bool = False) -> Changes:
+    """Set these dotted keys and return the changes. If the outcome is invalid, write nothing."""
+    content = (root / "params.yaml").read_bytes()
+    document = params.read_yaml(content, "params.yaml")
+    try:
+        old = _flatten(document)
+    except AttributeError:
+        params.parse(document)  # raises an error that says what is wrong
+        raise
+    new = dict(old)
+    if drop_other_arguments:
+        new = {key: value for key, value in old.items() if not key.startswith("model.")}
+    new |= values
+    try:
+        params.parse(document | params.nest(new))
+    except Problem as problem:
+        raise Problem(f"{problem}\nNothing was changed.") from problem
+
+    changes = {}
+    for key in old | new:
+        before = old.get(key, params.UNSET)
+        after = new.get(key, params.UNSET)
+        if repr(before) != repr(after):  # 1 equals True and 1.0, but only one may be valid
+            changes[key] = before, after
+    if changes:
+        files.write(root, {"params.yaml": _edited(content, changes)})
+    return {key: (_hidden(before), after) for key, (before, after) in changes.items()}
+
+
+def _flatten(document: Any) -> dict[str, Any]:
+    flat = {}
+    for section in params.Params.model_fields:
+        for key, value in (document.get(section) or {}).items():
+            flat[f"{section}.{key}"] = value
+    return flat
+
+
+def _hidden(value: Any) -> Any:
+    """Hide the password of a URI that is being replaced."""
+    is_uri = isinstance(value, str) and "://" in value
+    return secrets.hidden(value, value) if is_uri else value
+
+
+def _edited(content: bytes, changes: Changes) -> bytes:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 1000
+    yaml.default_flow_style = None  # a new list goes on one line
+    yaml.representer.add_representer(type(None), _represent_null)
+    document = yaml.load(content.replace(b"\r\n", b"\n"))
+    for name, (_, value) in changes.items():
+        section, _, key = name.partition(".")
+        if document.get(section) is None:
+            document[section] = CommentedMap()
+            document[section].fa.set_block_style()
+        if value is params.UNSET:
+            del document[section][key]
+        else:
+            document[section][key] = value
+
+    text = io.StringIO(newline="\r\n" if b"\r\n" in content else "\n")
+    yaml.dump(document, text)
+    return text.getvalue().encode()
+
+
+def _represent_null(representer: Any, _: None) -> Any:
+    """Write `null`, where ruamel would leave the value blank."""
+    return representer.represent_scalar("tag:yaml.org,2002:null", "null")

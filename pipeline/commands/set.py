@@ -1,0 +1,66 @@
+"""digitlab set: write KEY=VALUE arguments into params.yaml."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pipeline import params
+from pipeline.commands.edit_params import Changes, set_values
+from pipeline.errors import Problem
+from pipeline.tracking import local, secrets
+
+# A number, true, false, null, a list, a mapping or a quoted string. Any other value is plain text.
+YAML_VALUE = re.compile(r"""(?is)[-+]?\.?\d[\d_.]*(e[-+]?\d+)?|true|false|null|[\[{"'].*""")
+
+
+def assign(root: Path, arguments: list[str]) -> Changes:
+    types = _types_by_key()
+    values = {}
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if not equals:
+            shown = secrets.hidden(argument, argument)
+            raise Problem(f"{shown} has no `=`. Write KEY=VALUE. Valid keys: {', '.join(types)}.")
+        if not text:
+            raise Problem(f"{key}= has no value. Give one, or null.")
+        if key in types and _takes_only_text(types[key]):
+            values[key] = None if text == "null" else text
+        elif key in types or re.fullmatch(r"model\.\w+", key):
+            values[key] = params.read_yaml(text, argument) if YAML_VALUE.fullmatch(text) else text
+        else:
+            raise Problem(_describe_unknown_key(key, list(types)))
+    if uri := values.get("tracking.uri"):
+        _check_uri(uri)
+    return set_values(root, values)
+
+
+def _types_by_key() -> dict[str, Any]:
+    types = {}
+    for section, section_field in params.Params.model_fields.items():
+        for name, field in type(section_field.default).model_fields.items():
+            types[f"{section}.{name}"] = field.annotation
+    return types
+
+
+def _takes_only_text(annotation: Any) -> bool:
+    schema = TypeAdapter(annotation).json_schema()
+    options = schema.get("anyOf", [schema])
+    return all(option.get("type") in ("string", "null") for option in options)
+
+
+def _describe_unknown_key(key: str, keys: list[str]) -> str:
+    """List the keys of the same section, or all the keys if there is no such section."""
+    prefix = key.partition(".")[0] + "."
+    in_section = [name.removeprefix(prefix) for name in keys if name.startswith(prefix)]
+    return params.unknown_key(key, in_section or keys)
+
+
+def _check_uri(uri: str) -> None:
+    local.check_uri(uri)
+    if secrets.has_password(uri):
+        raise Problem(
+            "tracking.uri must not hold a password, because params.yaml goes into Git. "
+            "Put the whole URI in the environment variable MLFLOW_TRACKING_URI instead."
+        )
