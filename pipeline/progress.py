@@ -14,9 +14,10 @@ log = logging.getLogger(__name__)
 
 
 class Bar(tqdm):  # type: ignore[type-arg]
-    """tqdm with a thread lock. Its own lock is a semaphore, which a killed process leaks."""
+    """A tqdm with a thread lock. The default lock is a semaphore, which a killed process leaks."""
 
-    _lock = threading.RLock()
+
+Bar.set_lock(threading.RLock())
 
 
 @contextmanager

@@ -14,10 +14,10 @@ def show_lines(lines: list[str]) -> None:
 
 
 def note(message: str) -> None:
-    from tqdm import tqdm
+    from pipeline.progress import Bar
 
     lines = [escapes.for_terminal(line) for line in _without_passwords(message).splitlines()]
-    tqdm.write("\n".join(lines), file=sys.stderr)  # above any progress bar
+    Bar.write("\n".join(lines), file=sys.stderr)  # above any progress bar
 
 
 def show_log_as_notes() -> None:

@@ -1,6 +1,7 @@
 """The project's files, in the workspace or at a commit."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,14 +51,15 @@ def _read_from_dvc(root: Path, commit: str) -> Files | None:
     if not has_remote and not has_run_here:
         return None
 
-    from dvc.repo import Repo
+    from dvc.api import DVCFileSystem
 
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    # Paths start at the top of the Git repository, and a project below that is a "subrepo".
+    folder = root.resolve().relative_to(git.top_folder(root) or root) / project.MODEL
     with files.scratch_copy({}) as scratch:
         try:
-            # Not `DVCFileSystem(rev=...)`, which misses a project in a Git sub-folder.
-            with Repo(str(root)) as repo, repo.switch(commit):
-                repo.dvcfs.get(f"/{project.MODEL}", str(scratch / "model"), recursive=True)
-        except Exception:  # the cache and each kind of remote have their own errors for "not here"
+            with closing(DVCFileSystem(root, rev=commit, subrepos=True)) as revision:
+                revision.get(f"/{folder.as_posix()}", str(scratch / "model"), recursive=True)
+        except Exception:  # the cache and each kind of remote raise their own "not found" errors
             return None
         return files.read(scratch / "model") or None

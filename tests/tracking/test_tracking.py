@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import requests
 
+from pipeline.results.snapshot import Snapshot
 from tests.helpers.sandbox import REPOSITORY, Project, blobs
 from tests.helpers.servers import free_port, serving
 
@@ -257,3 +258,48 @@ def test_a_clone_takes_a_revisions_model_from_the_dvc_remote(project, tmp_path):
     clone.run("dvc", "remote", "add", "--local", "--default", "shelf", tmp_path / "remote")
     clone.digitlab("log", "slow")
     assert clone.sql("SELECT count(*) FROM logged_models") == [(1,)]
+
+
+@pytest.mark.slow
+def test_a_project_in_a_sub_folder_takes_a_revisions_model_from_dvc(tmp_path):
+    shell = Project(tmp_path)
+    shell.run("git", "init", "--quiet", "repository")
+    shell.digitlab("init", "repository/vision")
+    project = Project(tmp_path / "repository/vision")
+    project.use_blobs()
+    project.repro("evaluate")
+    commit = project.commit()
+    model = Snapshot(project.root).read_model()
+    shutil.rmtree(project.root / "outputs")
+    assert Snapshot(project.root, commit).read_model() == model
+
+    project.run("dvc", "remote", "add", "--local", "--default", "shelf", tmp_path / "remote")
+    assert Snapshot(project.root, commit).read_model() == model
+    project.run("dvc", "push")
+    shutil.rmtree(project.root / ".dvc/cache")
+    assert Snapshot(project.root, commit).read_model() == model
+
+
+LINK_A_VERSION = """
+import sys, mlflow
+from pipeline.tracking.registry import VERSIONS_TAG
+mlflow.register_model(f"models:/{sys.argv[1]}", "other")
+print(mlflow.get_logged_model(sys.argv[1]).tags[VERSIONS_TAG])
+"""
+
+
+def test_mlflow_links_a_model_to_its_versions_as_promote_does(project):
+    (model_id,), *_ = project.sql("SELECT model_id FROM logged_models")
+    printed = project.run("python", "-c", LINK_A_VERSION, model_id).stdout
+    assert json.loads(printed) == [{"name": "other", "version": 1}]
+
+
+@pytest.mark.slow
+def test_the_store_can_be_created_twice_in_one_process(clone):
+    script = "import pathlib; from pipeline.refs.references import open_store\n"
+    script += "for _ in range(2):\n"
+    script += "    pathlib.Path('mlflow.db').unlink(missing_ok=True)\n"
+    script += "    with open_store(pathlib.Path.cwd()): pass"
+    clone.run("python", "-c", script)
+    assert clone.runs() == []
+    assert not (clone.root / "mlflow.db.draft").exists()
