@@ -1,4 +1,4 @@
-"""Serve a web app to this machine alone."""
+"""Serve a web app to this machine only."""
 
 import socket
 import threading
@@ -13,11 +13,11 @@ ANY_PORT = 0
 
 
 def listen(wanted: int | None, usual: int) -> socket.socket:
-    """Connections wait on this socket from now on, so its address can be given out at once."""
+    """Return a listening socket. Connections queue on it, so its address works at once."""
     for port in [wanted] if wanted else [usual, ANY_PORT]:
         with suppress(OSError):
             listener = socket.create_server((HOST, port))
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or replies wait 40 ms
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # saves 40 ms per reply
             return listener
     raise Problem(f"Port {wanted} is taken. Choose another with --port, or leave it out.")
 
@@ -27,7 +27,7 @@ def address(listener: socket.socket) -> str:
 
 
 def run(app: Any, listener: socket.socket, on_ready: Callable[[str], None]) -> None:
-    """Until Ctrl-C. `on_ready` gets the address, in a thread: a browser may wait for the page."""
+    """Serve until Ctrl-C. `on_ready` gets the address in a thread, because a browser may block."""
     import uvicorn
 
     threading.Thread(target=on_ready, args=[address(listener)], daemon=True).start()

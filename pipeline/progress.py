@@ -1,4 +1,4 @@
-"""Show how long a job has left: as a bar in a terminal, and otherwise as lines in the log."""
+"""Show a job's progress: as a bar in a terminal, and otherwise as lines in the log."""
 
 import logging
 import threading

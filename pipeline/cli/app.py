@@ -25,7 +25,7 @@ app = typer.Typer(
 
 Ref = Annotated[str, Argument(metavar="[REF]")]
 Refs = Annotated[list[str] | None, Argument(metavar="[REF]...")]
-Browser = Annotated[bool, Option(help="Open the page.")]
+Browser = Annotated[bool, Option(help="Open the page in a browser.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,9 +54,11 @@ def compare(
         Literal["accuracy", "balanced_accuracy"] | None,
         Option(help="Default: review.metric, or accuracy outside a project."),
     ] = None,
-    margin: Annotated[float, Option(help="Points too few to matter.")] = 0.25,
+    margin: Annotated[
+        float, Option(help="A difference of fewer points than this does not matter.")
+    ] = 0.25,
     paired: Annotated[
-        bool, Option("--paired", help="For CSV files: equal seed numbers share their luck.")
+        bool, Option("--paired", help="For CSV files: pair the seeds that have the same number.")
     ] = False,
     fail_if_worse: Annotated[
         bool, Option("--fail-if-worse", help="Exit with 1 if the gate fails.")
@@ -105,7 +107,7 @@ def log(refs: Refs = None) -> None:
 @app.command()
 def ui(
     refs: Refs = None,
-    port: Annotated[int | None, Option(min=1, max=65535, help="5000, or any free one.")] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 5000 if free.")] = None,
     browser: Browser = True,
 ) -> None:
     """Open MLflow on the runs, on a sweep by its name, or on these REFs and their verdict."""
@@ -185,7 +187,7 @@ def predict(
 @app.command()
 def serve(
     ref: Ref = "workspace",
-    port: Annotated[int | None, Option(min=1, max=65535, help="8000, or any free one.")] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 8000 if free.")] = None,
     browser: Browser = True,
 ) -> None:
     """Classify pictures over HTTP, on this machine, with a page to try it on."""
@@ -214,7 +216,8 @@ def set_(arguments: Annotated[list[str], Argument(metavar="KEY=VALUE...")]) -> N
 def sweep(
     axes: Annotated[list[str], Argument(metavar="KEY=V1,V2|KEY=LOW..HIGH...")],
     budget: Annotated[
-        int | None, Option(metavar="SEEDS", help="Search, with this many. For a range: 60.")
+        int | None,
+        Option(metavar="SEEDS", help="Search, and train this many seeds. Default for a range: 60."),
     ] = None,
     apply: Annotated[bool, Option("--apply", help="Write the winner into params.yaml.")] = False,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Train on a Ray cluster.")] = None,

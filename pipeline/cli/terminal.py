@@ -1,4 +1,4 @@
-"""What reaches the terminal: answers on stdout, and notes and errors on stderr."""
+"""Print answers to stdout, and notes and errors to stderr."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ from pipeline.report import escapes
 
 
 def show_lines(lines: list[str]) -> None:
-    """Print lines that hold users' text."""
+    """Print lines, escaping any control characters in them."""
     for line in lines:
         print(escapes.for_terminal(line))
 

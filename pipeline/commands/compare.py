@@ -17,7 +17,7 @@ from pipeline.tracking import tags
 from pipeline.verdict.judgement import MARGIN, judge
 from pipeline.verdict.predictions import Metric
 
-SHOWN_DIGITS = 10  # of a commit
+SHOWN_DIGITS = 10  # how much of a commit's hash is shown
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Options:
     split: str
     margin_points: float
     metric: Metric | None  # None for the project's `review.metric`
-    paired: bool  # for files. A project's equal seeds are always paired
+    paired: bool  # applies to CSV files. In a project, equal seeds are always paired
 
     def __post_init__(self) -> None:
         if not 0 <= self.margin_points <= 100:

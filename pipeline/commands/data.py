@@ -1,4 +1,4 @@
-"""digitlab data: how a source is read, before anything is trained on it."""
+"""digitlab data: show how a source is read, before training on it."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from pipeline.report.data import Inspection
 
 
 def inspect(path: Path | None, sheet: Path | None) -> Inspection:
-    """In a project, its `data` settings apply, with `path` in place of its source."""
+    """Read the data with the project's `data` settings, if any. `path` replaces data.source."""
     root = project.try_find_root() if path else project.find_root()
     settings = params.load(root).data if root else params.Data()
     root = root or Path.cwd()
@@ -30,6 +30,6 @@ def inspect(path: Path | None, sheet: Path | None) -> Inspection:
 
 def _check_sheet(sheet: Path, source: Path) -> None:
     if sheet.suffix.lower() != ".png":
-        raise Problem(f"--show would write a picture over {sheet}. Name a .png file.")
+        raise Problem(f"--show would overwrite {sheet} with a picture. Name a .png file.")
     if sheet.resolve().is_relative_to(source.resolve()):
         raise Problem(f"--show would write {sheet} among the data. Name a file outside {source}.")

@@ -52,7 +52,7 @@ def _require_aliases(root: Path) -> None:
 
 
 def _compare(store: Store, champion: Any, candidate: Reference, force: bool) -> Comparison | None:
-    """With --force it decides nothing, but the version's description still records it."""
+    """Compare with the champion. With --force, only the version's description uses this."""
     try:
         run = registry.restored(store, registry.run_of(store, champion))
         results = lookup.read_result(run), candidate.result

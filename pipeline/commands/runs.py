@@ -1,4 +1,4 @@
-"""digitlab runs: every finished run, grouped by what it was scored on, the best first."""
+"""digitlab runs: rank the finished runs, grouped by the examples that they were scored on."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def rank(root: Path) -> tuple[list[RunRow], Metric]:
-    """The group of the newest run comes first."""
+    """Return the ranked rows and their metric. The newest run's group comes first."""
     metric = params.load(root).review.metric
     if not references.has_store(root):
         return [], metric
@@ -37,7 +37,7 @@ def _to_row(run: "Run", metric: Metric, scored_on: str) -> RunRow:
     from pipeline.tracking import lookup
 
     metrics = run.data.metrics
-    if f"validation_{metric}_mean" not in metrics:  # format 1 has no balanced accuracy
+    if f"validation_{metric}_mean" not in metrics:  # the run was logged without this metric
         with suppress(Problem):
             metrics = scoring.recount_metrics(lookup.read_result(run))
     return RunRow(
@@ -51,7 +51,7 @@ def _to_row(run: "Run", metric: Metric, scored_on: str) -> RunRow:
 
 
 def _describe_scored_examples(runs: list["Run"]) -> dict[str, str]:
-    """By data digest. Data sets that differ only in their training split get the same words."""
+    """Describe the scored examples of each data digest. The training split is ignored."""
     from pipeline.tracking import lookup
 
     by_splits: dict[str, str] = {}
@@ -63,8 +63,10 @@ def _describe_scored_examples(runs: list["Run"]) -> dict[str, str]:
             data = lookup.read_result(run).provenance.data
             digest = files.combine({split: data.splits[split].digest for split in SCORED})
             counts = " and ".join(f"{data.splits[split].count:,} {split}" for split in SCORED)
-            words = by_splits.setdefault(digest, f"{data.name}, {counts} examples ({digest[:6]})")
-            descriptions[_data_digest(run)] = words
+            description = by_splits.setdefault(
+                digest, f"{data.name}, {counts} examples ({digest[:6]})"
+            )
+            descriptions[_data_digest(run)] = description
     return {digest: f"data {digest[:6]}" for digest in map(_data_digest, runs)} | descriptions
 
 

@@ -18,13 +18,13 @@ from pipeline.tracking.store import Store
 
 VERDICT_FILE = f"{local.FOLDER}/verdict.html"
 
-OnReady = Callable[[list[str]], None]  # gets the addresses, with the one to open first
+OnReady = Callable[[list[str]], None]  # gets the addresses, and opens the first
 
 log = logging.getLogger(__name__)
 
 
 def show(root: Path, names: list[str], port: int | None, on_ready: OnReady) -> None:
-    """A store that has no server of its own is served until Ctrl-C."""
+    """Pass the pages' addresses to `on_ready`. If the store has no server, serve until Ctrl-C."""
     sweep = names[0] if len(names) == 1 and tags.is_sweep_name(names[0]) else None
     compared = [] if sweep else [references.resolve_current(root, name) for name in names]
 
@@ -56,13 +56,13 @@ def _table(root: Path, store: Store, sweep: str | None) -> str:
     elif not tables.has_sweep(store, sweep):
         raise Problem(
             f"The experiment {store.name} has no finished sweep named {sweep}. "
-            "Repeat the sweep's command, which goes on from where it stopped."
+            "Repeat the sweep's command, which resumes where it stopped."
         )
     return tables.share(store, sweep)
 
 
 def _verdict(root: Path, store: Store, compared: list[Reference], link: str) -> str | None:
-    """The HTML report, for two results."""
+    """Return the HTML report, if there are exactly two results and they can be compared."""
     if len(compared) != 2:
         return None
     try:

@@ -9,7 +9,7 @@ from pipeline.errors import Problem
 
 __all__ = ["Changes", "set_values", "use"]
 
-UNDONE = ("data.size", "train.epochs", "train.patience", "train.augment", "train.threads")
+KEYS_TO_RESET = ("data.size", "train.epochs", "train.patience", "train.augment", "train.threads")
 
 
 def use(root: Path, name: str) -> Changes:
@@ -29,14 +29,15 @@ def _read_recipe(path: Path) -> dict[str, Any]:
 
 
 def _undo_current_recipe(root: Path, recipes: dict[str, Path]) -> dict[str, Any]:
-    """The default of each key that the recipe in use has set, and that is still as it set it.
+    """Return the defaults of the keys that still hold the current recipe's values.
 
-    Otherwise the data.size of `transfer` would outlast it.
+    Otherwise, the data.size of `transfer` would stay after a change to another recipe.
     """
     try:
         current = params.load(root).flat()
         chosen = _read_recipe(recipes[current["model.name"]])
-    except (Problem, KeyError):  # nothing can be told, and `use` may be about to mend it
+    except (Problem, KeyError):  # the file is invalid, or no recipe has the model's name
         return {}
     defaults = params.Recipe().flat()
-    return {key: defaults[key] for key in UNDONE if key in chosen and chosen[key] == current[key]}
+    unchanged = [key for key in KEYS_TO_RESET if key in chosen and chosen[key] == current[key]]
+    return {key: defaults[key] for key in unchanged}

@@ -1,4 +1,4 @@
-"""What a REF names: the workspace, a revision, a DVC experiment, an MLflow run or `champion`.
+"""Resolve a REF: the workspace, a revision, a DVC experiment, an MLflow run or `champion`.
 
 MLflow is imported only for a REF that Git does not know.
 """
@@ -27,7 +27,7 @@ CHAMPION = "champion"
 
 @dataclass(frozen=True)
 class Reference:
-    """A result, and where it is."""
+    """A result, and the place where it was found."""
 
     name: str
     result: Result
@@ -65,7 +65,7 @@ def resolve_current(root: Path, name: str) -> Reference:
 
 
 def stale_reasons(reference: Reference) -> list[str]:
-    """An MLflow run has nothing beside it that could change, so it is never stale."""
+    """Return why the result is stale. An MLflow run never is, because it has no source files."""
     if isinstance(reference.place, Snapshot):
         return staleness.changes(reference.place, reference.result.provenance)
     return []

@@ -15,7 +15,7 @@ def to_predict_with(root: Path, reference: Reference) -> Files:
     model = of_result(root, reference) or of_equal_run(root, reference)
     if model is None:
         raise Problem(
-            f"The model of {reference.name} is not at hand. Run `dvc pull`, or `dvc repro` there."
+            f"The model of {reference.name} is not available. Run `dvc pull`, or `dvc repro` there."
         )
     if reasons := stale_reasons(reference):
         log.info(f"This model is from before these changes: {'; '.join(reasons)}.")
@@ -23,7 +23,7 @@ def to_predict_with(root: Path, reference: Reference) -> Files:
 
 
 def beside(root: Path, reference: Reference) -> Files | None:
-    """The model that lies with the result, be it the right one or not."""
+    """Return the model that is stored with the result, without checking that they match."""
     if isinstance(reference.place, Snapshot):
         return reference.place.read_model()
     with open_store(root) as store:
@@ -33,9 +33,9 @@ def beside(root: Path, reference: Reference) -> Files | None:
 
 
 def of_result(root: Path, reference: Reference) -> Files | None:
-    """The result's own model, from the workspace or from beside the result."""
+    """Return the model that matches the result, from the workspace or from the result's place."""
     workspace = Snapshot(root)
-    if reference.place != workspace:  # it is the quickest to read
+    if reference.place != workspace:  # try the workspace first, which is quickest to read
         model = workspace.read_model()
         if model and reference.result.owns(model):
             return model
@@ -46,7 +46,7 @@ def of_result(root: Path, reference: Reference) -> Files | None:
 
 
 def of_equal_run(root: Path, reference: Reference) -> Files | None:
-    """The model of the result's MLflow run, which has the same weights and predictions."""
+    """Return the model of the result's MLflow run, which has the same weights and predictions."""
     if not has_store(root):
         return None
     with open_store(root) as store:

@@ -1,4 +1,4 @@
-"""Draw PNG pictures. Pillow finishes them all in less time than Matplotlib takes to load."""
+"""Draw PNG pictures with Pillow, which finishes them before Matplotlib would have loaded."""
 
 import base64
 import io
@@ -46,7 +46,7 @@ class Canvas:
         self._pen.text((x * self._zoom, y * self._zoom), text, colour, font, anchor)
 
     def wrapped(self, x: float, y: float, text: str, max_width: float, lines: int) -> None:
-        """Small text, broken at any character. If it is too long, its start is left out."""
+        """Draw small text, wrapped at any character. If it is too long, leave out its start."""
         size = 11
         font = _font(size * self._zoom)
         rows = [""]
@@ -70,7 +70,7 @@ class Canvas:
         self._pen.circle((x * self._zoom, y * self._zoom), radius * self._zoom, colour)
 
     def paste(self, tile: Image.Image, x: int, y: int, side: int) -> None:
-        """Centre the tile in a square, with its pixels left sharp if it grows."""
+        """Centre the tile in a square. An enlarged tile keeps sharp pixels."""
         scale = side / max(tile.size)
         width, height = (max(1, round(length * scale)) for length in tile.size)
         method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.HAMMING
@@ -96,7 +96,7 @@ def data_uri(tile: Image.Image, kind: str = "png") -> str:
 
 
 def signed_tile(values: Array) -> Image.Image:
-    """From -1 (orange) through white to 1 (blue)."""
+    """Return a picture of values from -1 (orange) through 0 (white) to 1 (blue)."""
     colours = np.where(values[..., None] > 0, BLUE, ORANGE)
     return Image.fromarray((255 + (colours - 255) * np.abs(values)[..., None]).astype(np.uint8))
 
@@ -108,6 +108,6 @@ def faint(colour: Colour) -> Colour:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's DejaVu: Pillow's own font lacks the accents that class names have."""
+    """Load Matplotlib's DejaVu Sans, because Pillow's own font lacks accented letters."""
     path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
     return ImageFont.truetype(str(path), size, layout_engine=ImageFont.Layout.BASIC)

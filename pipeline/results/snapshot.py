@@ -19,17 +19,17 @@ class Snapshot:
     commit: str | None = None  # None for the workspace
 
     def read(self, *paths: str) -> dict[str, bytes]:
-        """The files at or below these paths."""
+        """Return the files at or below these paths."""
         if self.commit:
             return git.read(self.root, self.commit, *paths)
         return files.read(self.root, *paths)
 
     def read_yaml(self, name: str) -> Any:
-        """None if there is no such file."""
+        """Return the parsed file, or None if it does not exist."""
         return params.read_yaml(self.read(name).get(name, b""), name)
 
     def read_result(self, where: str) -> Result:
-        """`where` names this snapshot in messages."""
+        """Return the result in results/. `where` names this snapshot in messages."""
         content = self.read(project.RESULTS)
         if not content:
             remedy = "there, and commit dvc.lock and results/" if self.commit else "first"
@@ -38,7 +38,7 @@ class Snapshot:
         return Result.open({path.removeprefix(prefix): content[path] for path in content}, where)
 
     def read_model(self) -> Files | None:
-        """What lies in outputs/model. For a commit, that needs DVC's cache or remote."""
+        """Return the files in outputs/model. For a commit, they come from DVC's cache or remote."""
         if self.commit:
             return _read_from_dvc(self.root, self.commit)
         return files.read(self.root / project.MODEL) or None

@@ -1,1 +1,1 @@
-"""The store, runs, registry and UI: the only importer of MLflow."""
+"""The MLflow store, its runs, its registry and its UI. Only this package imports MLflow."""

@@ -1,4 +1,4 @@
-"""Give runs the commits that hold them. A result is usually logged before it is committed."""
+"""Tag each run with the commit that holds its result, which is usually made after the run."""
 
 from contextlib import suppress
 
@@ -13,20 +13,20 @@ from pipeline.results.snapshot import Snapshot
 from pipeline.tracking import local, lookup, runs, tags
 from pipeline.tracking.store import Store
 
-DECIDING_PATHS = [f"{project.RESULTS}/{RECORD}", "params.yaml", project.MODELS]
+WATCHED_PATHS = [f"{project.RESULTS}/{RECORD}", "params.yaml", project.MODELS]
 NEWEST_COMMITS = 50
 CLOCK_SLACK_SECONDS = 600
 SEEN_FILE = f"{local.FOLDER}/seen_commits"
 
 
 def link_new(store: Store) -> None:
-    """Look at each commit once. With none that is new, this costs one call of Git."""
-    times = git.times_of_commits(store.home, DECIDING_PATHS, NEWEST_COMMITS)
+    """Link runs to the commits that were not seen before. With none, this costs one Git call."""
+    times = git.times_of_commits(store.home, WATCHED_PATHS, NEWEST_COMMITS)
     seen = files.read(store.home, SEEN_FILE).get(SEEN_FILE, b"").decode().split()
     unseen = [commit for commit in times if commit not in seen]
     if not unseen:
         return
-    # A reader may lack the right to write. A later command then tries again.
+    # The user may have only read access. A later command then tries again.
     with suppress(MlflowException), store.lock:
         experiment = store.client.get_experiment_by_name(store.name)
         if experiment and experiment.lifecycle_stage == "active":
@@ -41,13 +41,15 @@ def _link(store: Store, commit: str) -> None:
     snapshot = Snapshot(store.home, commit)
     try:
         result = snapshot.read_result(commit)
-        waiting = [run for run in lookup.runs_of_result(store, result) if _lacks_commit(store, run)]
-        if not waiting or staleness.changes(snapshot, result.provenance):
+        unlinked = [
+            run for run in lookup.runs_of_result(store, result) if _lacks_commit(store, run)
+        ]
+        if not unlinked or staleness.changes(snapshot, result.provenance):
             return
-    except Problem:  # it holds no result that can be read
+    except Problem:  # the commit has no readable result
         return
     branches = git.branches_with(store.home, commit)
-    for run in waiting:
+    for run in unlinked:
         branch = run.data.tags.get(tags.BRANCH)
         if branch not in branches:
             branch = next(iter(branches), None)
@@ -55,9 +57,9 @@ def _link(store: Store, commit: str) -> None:
 
 
 def _lacks_commit(store: Store, run: Run) -> bool:
-    """An amend or a rebase leaves a commit on no branch. One that is unknown here is a peer's."""
+    """Return whether the run has no commit, or one that an amend or rebase left on no branch."""
     commit = tags.holding_commit(run.data.tags)
     if commit is None:
         return True
-    is_known = git.commit_of(store.home, commit) is not None
+    is_known = git.commit_of(store.home, commit) is not None  # if not, it is from another clone
     return is_known and not git.branches_with(store.home, commit)

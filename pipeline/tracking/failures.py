@@ -1,11 +1,11 @@
-"""Turn what MLflow or its database reports into one message, with a cause and a remedy."""
+"""Turn an error from MLflow or its database into one message, with a cause and a remedy."""
 
 import re
 
 MAX_CAUSE_LENGTH = 300
 CHECK_THE_URI = "Check tracking.uri and MLFLOW_TRACKING_URI"
 
-# The first pattern that the report matches gives the cause, which can quote it, and the remedy.
+# Each entry is a pattern, a cause that can quote the match, and a remedy. The first match wins.
 KNOWN_FAILURES = (
     (
         r"^its artifact store says: .{0,300}(?<!\.)",
@@ -46,7 +46,7 @@ KNOWN_FAILURES = (
     ),
     (
         r"(?i)<html|<!doctype|not in a valid JSON format",
-        "the answer is a web page, and not MLflow's",
+        "the server answered with a web page instead of MLflow's API",
         CHECK_THE_URI,
     ),
     (

@@ -1,4 +1,4 @@
-"""Where a project's store is, and the care that one on the local disk needs."""
+"""Locate a project's MLflow store, and look after one that is on the local disk."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from pipeline.params import Tracking
 from pipeline.tracking import secrets
 
 SQLITE = "sqlite:///"
-FOLDER = "mlruns"  # for artifacts, and for notes of ours that Git should ignore
+FOLDER = "mlruns"  # holds artifacts, and digitlab's own files that Git ignores
 FOLDER_TAG = "digitlab.folder"
 PATH_COLUMNS = {
     "experiments": "artifact_location",
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def locate(home: Path, settings: Tracking) -> str:
-    """The tracking URI, with a relative database placed in the project's own folder."""
+    """Return the tracking URI. A relative SQLite path starts at the project's folder."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or settings.uri or f"{SQLITE}mlflow.db"
     check_uri(uri)
     return _in_project(home, uri)
@@ -68,15 +68,15 @@ def exists(database: Path) -> bool:
 
 
 def is_absent(home: Path, settings: Tracking) -> bool:
-    """Whether there is no store to look in. Telling costs no import of MLflow."""
+    """Return whether the store is a file that does not exist yet, without importing MLflow."""
     path = sqlite_file(locate(home, settings))
     return path is not None and not exists(path)
 
 
 def new_experiment(home: Path, uri: str) -> tuple[str | None, dict[str, str]]:
-    """A new experiment's artifact folder, and the tag by which `follow_move` will know it.
+    """Return a new experiment's artifact folder, and the tag that `follow_move` looks for.
 
-    A server chooses the folder itself. For a database, MLflow would take the current one.
+    A server chooses the folder itself. With a database, MLflow would use the working directory.
     """
     if not is_database(uri):
         return None, {}
@@ -86,7 +86,7 @@ def new_experiment(home: Path, uri: str) -> tuple[str | None, dict[str, str]]:
 
 
 def follow_move(database: Path) -> None:
-    """MLflow stores absolute paths, and has no call to mend them after a move or a copy."""
+    """Fix the store's absolute paths after a move or a copy. MLflow has no call for this."""
     here = str(database.parent)
     with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
         query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"

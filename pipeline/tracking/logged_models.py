@@ -1,4 +1,4 @@
-"""A run's kept model, which MLflow stores apart from the run."""
+"""Read and upload a run's model, which MLflow stores separately from the run."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
 
 
 def of_run(store: Store, run: Run) -> Any:
-    """MLflow's entry for the run's model, or None."""
+    """Return the run's LoggedModel, or None."""
     for output in run.outputs.model_outputs if run.outputs else []:
         model = store.get_or_none(store.client.get_logged_model, output.model_id)
         if model:
@@ -33,7 +33,7 @@ def read(store: Store, run: Run) -> Files | None:
     return lookup.download(model.artifact_location) or None
 
 
-def is_whole(store: Store, run: Run) -> bool:
+def is_complete(store: Store, run: Run) -> bool:
     model = of_run(store, run)
     if model is None:
         return False
@@ -49,7 +49,7 @@ def is_whole(store: Store, run: Run) -> bool:
 
 
 def upload(store: Store, run: Run, result: Result, content: Files) -> str:
-    """Returns the model's id."""
+    """Upload the run's model, and return the model's id."""
     client, run_id = store.client, run.info.run_id
     model = of_run(store, run)
     is_new = model is None

@@ -31,12 +31,12 @@ def runs_of_trial(store: Store, trial_key: str) -> list[Run]:
 
 
 def run_named(store: Store, name: str) -> Run | None:
-    """The run with this id or name, in any experiment."""
+    """Return the run with this id or name, from any experiment."""
     experiments = [experiment.experiment_id for experiment in store.client.search_experiments()]
     if re.fullmatch("[0-9a-f]{32}", name):
         runs = list(store.search(f"attributes.run_id = '{name}'", experiments))
     else:
-        # Filters have no escapes, so anything unusual becomes a wildcard.
+        # MLflow's filters cannot escape a character, so unusual ones become wildcards.
         pattern = re.sub(r"[^A-Za-z0-9.-]", "_", name)
         similar = store.search(f"attributes.run_name LIKE '{pattern}'", experiments)
         runs = [run for run in similar if run.info.run_name == name]
@@ -52,13 +52,15 @@ def run_named(store: Store, name: str) -> Run | None:
 def read_result(run: Run) -> Result:
     where = f"MLflow run {run.info.run_name}"
     if not is_finished(run) or tags.FINGERPRINT not in run.data.tags:
-        raise Problem(f"{where} holds no finished digitlab result. `digitlab runs` lists those.")
+        raise Problem(
+            f"{where} holds no finished digitlab result. `digitlab runs` lists the finished runs."
+        )
     try:
         return Result.open(download(run.info.artifact_uri), where)
     except Damaged as error:
         raise Damaged(
             f"The files of {where} are missing or damaged. "
-            "`digitlab log REF`, with a revision that holds its result, puts them back."
+            "`digitlab log REF`, with a revision that holds its result, restores them."
         ) from error
 
 

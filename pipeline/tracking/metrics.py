@@ -1,4 +1,4 @@
-"""A result's figures as MLflow metrics, in an order and under names that suit its pages."""
+"""Convert a result's scores and learning curves to MLflow metrics."""
 
 from pipeline.results.result import Result
 from pipeline.training.output import CURVE_SCORES, mean_curve
@@ -8,15 +8,15 @@ Point = tuple[str, float, int]  # a metric's name, value and step
 
 
 def headline_names(metric: Metric) -> tuple[str, str]:
-    """Of the mean over seeds on validation and its SD, in percent. They suit a narrow column."""
+    """Return short names for the validation mean over seeds and its SD, both in percent."""
     prefix = "accuracy" if metric == "accuracy" else "balanced"
     return f"{prefix}_val_mean", f"{prefix}_val_sd"
 
 
 def scores(result: Result, metric: Metric) -> list[Point]:
-    """Some pages plot the metric that was logged first, and others the first in the alphabet.
+    """Return the result's scores, starting with the validation mean over seeds.
 
-    Both are the mean over seeds on validation.
+    Some pages plot the first metric logged, and others the first by name. That mean is both.
     """
     validation = result.predictions("validation")
     mean, std = float(validation.scores(metric).mean()), validation.std(metric)
@@ -28,7 +28,7 @@ def scores(result: Result, metric: Metric) -> list[Point]:
 
 
 def curves(result: Result) -> list[Point]:
-    """The mean over seeds. A curve's name says so if it is from only a part of the split."""
+    """Return the mean curves over seeds. A name says if its curve covers only part of a split."""
     names = {score: f"curve_{score}" for score in CURVE_SCORES}
     if result.curve_examples < result.provenance.data.splits["validation"].count:
         for score in ("validation_loss", "validation_accuracy"):

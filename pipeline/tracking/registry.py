@@ -1,4 +1,4 @@
-"""The champion: an alias on the registered model that bears the experiment's name."""
+"""The champion is an alias on the registered model that is named after the experiment."""
 
 import json
 import logging
@@ -12,13 +12,13 @@ from pipeline.tracking.store import Store
 
 ALIAS = "champion"
 VERSIONS_TAG = "mlflow.modelVersions"  # without it, a model's page says "Not registered"
-MAX_DESCRIPTION_LENGTH = 5000  # what MLflow's database holds
+MAX_DESCRIPTION_LENGTH = 5000  # the limit of MLflow's database
 
 log = logging.getLogger(__name__)
 
 
 def champion(store: Store) -> Any:
-    """MLflow's entry for the champion's version, or None."""
+    """Return the champion's ModelVersion, or None."""
     registered = store.get_or_none(store.client.get_registered_model, store.model_name)
     if registered is None or ALIAS not in registered.aliases:
         return None
@@ -26,25 +26,25 @@ def champion(store: Store) -> Any:
 
 
 def run_of(store: Store, version: Any) -> Run:
-    """It is read even if someone deleted it: the model is still served."""
+    """Return the version's run. A deleted run counts too, because its model is still served."""
     run: Run | None = store.get_or_none(store.client.get_run, version.run_id or "none")
     if run is None:
         raise Problem(
             f"The run of the champion, version {version.version}, is not in this store: `mlflow "
-            "gc` removes deleted runs for good. Promote a revision that holds its result again, "
+            "gc` removes deleted runs permanently. Promote a revision that holds its result again, "
             "with `digitlab promote REF --force`."
         )
     return run
 
 
 def version_of(store: Store, run: Run) -> Any:
-    """MLflow's entry for the version that has this run's model, or None."""
+    """Return the ModelVersion of this run's model, or None."""
     versions = store.client.search_model_versions(f"run_id = '{run.info.run_id}'")
     return next((version for version in versions if version.name == store.model_name), None)
 
 
 def restored(store: Store, run: Run) -> Run:
-    """For a registered run, which `mlflow gc` would take away while it is marked as deleted."""
+    """Return a registered run, restoring it if it is deleted so that `mlflow gc` spares it."""
     if not lookup.is_deleted(run):
         return run
     store.client.restore_run(run.info.run_id)
@@ -69,10 +69,10 @@ def set_champion(store: Store, run: Run, reason: str, version_tags: dict[str, st
 
 def _register(store: Store, run: Run) -> Any:
     model = logged_models.of_run(store, run)
-    # A registry that is apart from the runs cannot look a model up by its id.
-    is_apart = store.registry_uri != store.uri
-    source = model.artifact_location if is_apart else f"models:/{model.model_id}"
-    model_id = None if is_apart else model.model_id
+    # A separate registry cannot look up a model by its id.
+    is_separate = store.registry_uri != store.uri
+    source = model.artifact_location if is_separate else f"models:/{model.model_id}"
+    model_id = None if is_separate else model.model_id
     entry = store.client.create_model_version(
         store.model_name, source, run.info.run_id, model_id=model_id
     )

@@ -1,4 +1,4 @@
-"""Where `digitlab ui` is serving a project, so that other commands print links that work."""
+"""Record where `digitlab ui` is running, so that other commands can print working links."""
 
 import os
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ def announced(home: Path, address: str) -> Iterator[None]:
 
 
 def address(home: Path) -> str | None:
-    """None if no UI is running. A kill leaves a note behind, and so does a copy of the folder."""
-    for pid, note in files.read(home / FOLDER / "ui").items():
-        served_at, started, folder = note.decode().split(" ", 2)
+    """Return the running UI's address, or None. Ignore records from a kill or a copied folder."""
+    for pid, record in files.read(home / FOLDER / "ui").items():
+        served_at, started, folder = record.decode().split(" ", 2)
         with suppress(psutil.Error, ValueError):
             if str(psutil.Process(int(pid)).create_time()) == started and folder == str(home):
                 return served_at

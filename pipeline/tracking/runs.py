@@ -44,7 +44,7 @@ def log(
             store.client.set_terminated(run_id, end_time=end_time)
         elif not lookup.is_finished(run):
             store.client.update_run(run_id, "FINISHED")  # with no end time, it shows no duration
-        return _delete_twins(store, result)
+        return _delete_duplicates(store, result)
 
 
 def log_failure(
@@ -66,13 +66,13 @@ def set_tags(store: Store, run_id: str, run_tags: dict[str, str]) -> None:
         store.client.log_batch(run_id, tags=[entities.RunTag(*tag) for tag in run_tags.items()])
 
 
-def _choose(store: Store, twins: list[Run]) -> Run | None:
-    """The one to keep of a result's runs: a registered one, or else the oldest finished one."""
-    active = [twin for twin in twins if not lookup.is_deleted(twin)]
-    if len(twins) > 1 or len(active) < len(twins):
-        for twin in twins:
-            if registry.version_of(store, twin):
-                return registry.restored(store, twin)
+def _choose(store: Store, runs: list[Run]) -> Run | None:
+    """Choose among one result's runs: a registered one, or else the oldest finished one."""
+    active = [run for run in runs if not lookup.is_deleted(run)]
+    if len(runs) > 1 or len(active) < len(runs):
+        for run in runs:
+            if registry.version_of(store, run):
+                return registry.restored(store, run)
     return next(filter(lookup.is_finished, active), active[0] if active else None)
 
 
@@ -86,13 +86,13 @@ def _create(store: Store, name: str, run_tags: dict[str, str], seconds: float | 
 def _complete(
     store: Store, run: Run, result: Result, find_model: Callable[[], Files | None]
 ) -> None:
-    """Each step can be repeated, so this also ends what a killed process began."""
+    """Add whatever the run lacks. Each step can be repeated after a process was killed."""
     client, run_id = store.client, run.info.run_id
 
-    # A retraining can be the same result from other code. The run then keeps the files that it
-    # has, unless it gains a model: the record must be that model's.
-    model = None if logged_models.is_whole(store, run) else find_model()
-    if model or not _has_whole_result(run):
+    # Different code can give the same result. The run then keeps its files, unless it gains a
+    # model, because its result.json must describe that model.
+    model = None if logged_models.is_complete(store, run) else find_model()
+    if model or not _has_complete_result(run):
         with files.scratch_copy(result.files) as folder, servers.uploading():
             client.log_artifacts(run_id, str(folder))
     model_id = logged_models.upload(store, run, result, model) if model else None
@@ -109,7 +109,7 @@ def _complete(
 
 
 def _to_metrics(run: Run, points: list[Point], model_id: str | None) -> list[entities.Metric]:
-    """MLflow drops a point that it has, down to its time. So all bear the run's start time."""
+    """Give each point the run's start time, so that MLflow drops one that is logged twice."""
     return [
         entities.Metric(name, value, run.info.start_time, step, model_id)
         for name, value, step in points
@@ -132,7 +132,7 @@ def _to_dataset_input(result: Result) -> entities.DatasetInput:
     return entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", "training")])
 
 
-def _has_whole_result(run: Run) -> bool:
+def _has_complete_result(run: Run) -> bool:
     if not lookup.is_finished(run):
         return False
     try:
@@ -142,12 +142,15 @@ def _has_whole_result(run: Run) -> bool:
     return True
 
 
-def _delete_twins(store: Store, result: Result) -> str:
-    """They come from other machines, and from runs that were deleted and then restored."""
-    twins = lookup.runs_of_result(store, result)
-    kept = _choose(store, twins)
-    assert kept
-    for twin in twins:
-        if twin is not kept and not registry.version_of(store, twin):
-            store.client.delete_run(twin.info.run_id)
-    return str(kept.info.run_id)
+def _delete_duplicates(store: Store, result: Result) -> str:
+    """Delete all of the result's runs but one, and return its id.
+
+    Duplicates come from other machines, and from runs that were deleted and then restored.
+    """
+    runs = lookup.runs_of_result(store, result)
+    chosen = _choose(store, runs)
+    assert chosen
+    for run in runs:
+        if run is not chosen and not registry.version_of(store, run):
+            store.client.delete_run(run.info.run_id)
+    return str(chosen.info.run_id)

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
 
 SERVER_CREDENTIALS = re.compile(r"(?s)^(https?://)(.*)@")
-# In a query, or among the options of a database's connection string.
+# This matches a secret in a query, or in a database's connection string.
 SECRET_OPTION = re.compile(r"(?i)(?:pass\w*|pwd|secret|token|key)(?:=|%3D)((?:(?!%3B)[^&;])+)")
 
 
@@ -38,7 +38,7 @@ def _credentials(uri: str) -> str:
 
 
 def hidden(text: str, uri: str) -> str:
-    """The text, with *** for each secret of this URI, however a library has spelt it."""
+    """Return the text with *** for each secret of this URI, however a library has escaped it."""
     credentials = _credentials(uri)
     secrets = [credentials.partition(":")[2] or credentials, *SECRET_OPTION.findall(uri)]
     # A library may take a password's @ or / for its end, and report the rest as a host or a port.

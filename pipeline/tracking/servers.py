@@ -1,4 +1,4 @@
-"""What a tracking server needs that a database does not: credentials, a version and patience."""
+"""Check a tracking server's version, and guard transfers to and from its artifact store."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ UPLOAD_SECONDS = 300
 
 
 def require_version(uri: str) -> None:
-    """Refuse before anything is written. A hosted server may not tell its version."""
+    """Refuse a server that is too old. Accept one that does not report its version."""
     answer = http_request(get_default_host_creds(uri), "/version", "GET")
     version = re.fullmatch(r"(\d+)\.\d[\w.]*", answer.text.strip())
     if version and int(version[1]) < OLDEST_MAJOR_VERSION:

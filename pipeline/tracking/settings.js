@@ -10,7 +10,7 @@ function applySettings(experimentId, columns) {
     localStorage.setItem("digitlab.hasSetDefaults", "true");
   }
 
-  // Columns that the user chose stay until other parameters come to vary.
+  // Keep the columns that the user chose until different parameters vary.
   const appliedKey = `digitlab.columns.${experimentId}`;
   if (localStorage.getItem(appliedKey) !== JSON.stringify(columns)) {
     const tableKey = `MLflowLocalStorage-1.1-ExperimentPage-["${experimentId}"]-ReactComponentState`;

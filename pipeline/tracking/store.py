@@ -27,7 +27,7 @@ from pipeline.params import Params
 from pipeline.tracking import failures, links, local, secrets, servers
 from pipeline.verdict.predictions import Metric
 
-RUNS_A_PAGE = 1000
+RUNS_PER_PAGE = 1000
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +37,14 @@ class Store:
     home: Path  # the project's folder
     uri: str  # without a server's credentials
     registry_uri: str
-    name: str  # of the experiment
-    metric: Metric  # by which the project ranks its runs
+    name: str  # the experiment's name
+    metric: Metric  # the project ranks its runs by this
     client: mlflow.MlflowClient
-    lock: FileLock  # held around each "look, then create"
+    lock: FileLock  # held from a search until what it did not find is created
 
     @cached_property
     def experiment_id(self) -> str:
-        """Creates the experiment, or brings it back: a deleted one keeps its name reserved."""
+        """Return the experiment's id, after creating it or restoring it if it was deleted."""
         with self.lock:
             experiment = self.client.get_experiment_by_name(self.name)
             if experiment is None:
@@ -62,12 +62,12 @@ class Store:
 
     @property
     def model_name(self) -> str:
-        """The registered model's: the experiment's name, less the / and : that it may not have."""
+        """Return the registered model's name: the experiment's, with - for any / or :."""
         return "-".join(filter(None, re.split("[/:]", self.name)))
 
     @staticmethod
     def get_or_none(getter: Callable[[str], Any], key: str) -> Any:
-        """None if there is no such thing. Other failures still raise."""
+        """Return `getter(key)`, or None if MLflow has no such item."""
         try:
             return getter(key)
         except MlflowException as error:
@@ -78,14 +78,14 @@ class Store:
     def search(
         self, condition: str = "", experiments: list[str] | None = None, deleted_too: bool = False
     ) -> Iterator[Run]:
-        """Every matching run, oldest first, however many pages they fill."""
+        """Yield every matching run, oldest first."""
         token = None
         while True:
             page = self.client.search_runs(
                 experiments or [self.experiment_id],
                 condition,
                 ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY,
-                max_results=RUNS_A_PAGE,
+                max_results=RUNS_PER_PAGE,
                 order_by=["attributes.start_time ASC"],
                 page_token=token,
             )
@@ -151,7 +151,7 @@ def _make_ready(uri: str, lock: FileLock) -> None:
                 _create(database)
             local.follow_move(database)
     elif local.is_database(uri):
-        # MLflow would try again for two minutes, even with a wrong password.
+        # MLflow would retry for two minutes, even with a wrong password.
         sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
 
 

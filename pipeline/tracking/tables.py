@@ -1,4 +1,4 @@
-"""Lay out the runs table for the runs that a store has now."""
+"""Choose the view of the runs table from the runs that are in the store."""
 
 from pipeline.tracking import links, runs, views
 from pipeline.tracking.store import Store
@@ -14,7 +14,7 @@ def view(store: Store, sweep: str | None = None) -> View:
 
 
 def share(store: Store, sweep: str | None = None) -> str:
-    """Save the view in the store, for a UI that digitlab does not serve. Returns its page."""
+    """Save the view for a UI that digitlab does not serve, and return the path of its page."""
     tag = views.as_experiment_tag(sweep or views.SHARED_NAME, view(store, sweep))
     for key, value in tag.items():
         store.client.set_experiment_tag(store.experiment_id, key, value)
@@ -27,6 +27,6 @@ def has_sweep(store: Store, name: str) -> bool:
 
 
 def set_ranks(store: Store, sweep: str, ranks: dict[str, str]) -> None:
-    """By run id. Each sweep has a tag of its own, since a run can be in several."""
+    """Tag runs, given by id, with their ranks. A run can be in many sweeps, so each has a tag."""
     for run_id, rank in ranks.items():
         runs.set_tags(store, run_id, {sweep: rank})

@@ -1,4 +1,4 @@
-"""Serve MLflow's own UI on loopback, with the runs table laid out, and with a verdict beside it."""
+"""Serve MLflow's UI on loopback, with our columns in the runs table and a verdict page."""
 
 import json
 import logging
@@ -22,17 +22,17 @@ log = logging.getLogger(__name__)
 def serve(
     store: Store, verdict: str | None, port: int | None, on_ready: Callable[[str], None]
 ) -> None:
-    """Until Ctrl-C. `verdict` is an HTML page, and `on_ready` gets the server's address."""
+    """Serve until Ctrl-C. `verdict` is an HTML page, and `on_ready` gets the server's address."""
     listener = loopback.listen(port, USUAL_PORT)
     log.info("Starting MLflow. Stop it with Ctrl-C.")
-    warnings.simplefilter("ignore")  # the server's, about its own libraries
+    warnings.simplefilter("ignore")  # MLflow's server warns about the libraries that it uses
     app = _make_app(store, verdict)
     with running_ui.announced(store.home, loopback.address(listener)):
         loopback.run(app, listener, on_ready)
 
 
 def _make_app(store: Store, verdict: str | None) -> Any:
-    # These are what `mlflow server` sets for its workers.
+    # `mlflow server` sets these variables for its workers.
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ["_MLFLOW_SERVER_FILE_STORE"] = store.uri
     os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = str(store.home / local.FOLDER)

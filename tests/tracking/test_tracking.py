@@ -93,7 +93,7 @@ def test_any_run_name_is_a_ref(project):
 
 def test_runs_are_ranked_on_validation_past_the_page_size(project):
     script = "from pipeline import cli, tracking\n"
-    script += "import pipeline.tracking.store; tracking.store.RUNS_A_PAGE = 2; cli.main()"
+    script += "import pipeline.tracking.store; tracking.store.RUNS_PER_PAGE = 2; cli.main()"
     table = pd.read_csv(
         io.StringIO(project.run("python", "-c", script, "runs", "--format", "csv").stdout)
     )

@@ -1,4 +1,4 @@
-"""The GitHub workflow that reviews the pull requests of a project from `digitlab init`."""
+"""Write the GitHub workflow that reviews the pull requests of a project from `digitlab init`."""
 
 import json
 import logging
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def add(folder: Path) -> Path | None:
-    """Write it at the top of the repository, where GitHub looks, unless one is there already."""
+    """Write the workflow at the top of the repository and return its path, unless it exists."""
     repository = git.top_folder(folder)
     if repository is None:
         return None
@@ -30,7 +30,7 @@ def add(folder: Path) -> Path | None:
     text = Path(__file__).with_name("workflow.yaml").read_text("utf-8")
     text = text.replace('"3.11"', f'"{sys.version_info.major}.{sys.version_info.minor}"')
     text = text.replace("directory: .", f"directory: {_quoted(within.as_posix())}")
-    if within.parts:  # two workflows of one name would cancel each other
+    if within.parts:  # two workflows with the same name would cancel each other
         text = text.replace("name: Review", f"name: Review with {name}", 1)
     if requirement := _installed_from():
         text = text.replace(f"vars.{VARIABLE}", f"vars.{VARIABLE} || '{requirement}'")
@@ -44,12 +44,12 @@ def add(folder: Path) -> Path | None:
 
 
 def _quoted(text: str) -> str:
-    """As a YAML string in which GitHub finds no expression of the user's."""
+    """Return the text as a YAML string, escaped so that GitHub evaluates no expression in it."""
     return json.dumps(text.replace("${{", "${{ '${{' }}"), ensure_ascii=False)
 
 
 def _installed_from() -> str | None:
-    """The public address that pip recorded for this installation, without any credentials."""
+    """Return the https URL that pip installed digitlab from, without credentials, or None."""
     for distribution in distributions(name="digitlab"):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         url = urlsplit(origin.get("url", ""))
