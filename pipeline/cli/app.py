@@ -36,10 +36,11 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-# With `Annotated`, Typer would import pydantic to read this flag.
 @app.callback()
 def main(
-    version: bool = Option(False, "--version", callback=_show_version, help="Show the version."),
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     pass
 

@@ -35,6 +35,12 @@ KNOWN_FAILURES = (
         "Look for the reason in the server's own log",
     ),
     (
+        r"Invalid model version source",
+        "the registry does not accept a model from this artifact location",
+        "A separate registry server needs the artifacts in a bucket, such as s3://. Otherwise, "
+        "unset MLFLOW_REGISTRY_URI, or set it to a database",
+    ),
+    (
         r"Invalid Host header",
         "the server does not accept the host name in this URI",
         "Start `mlflow server` with that name and port among its --allowed-hosts",

@@ -142,6 +142,10 @@ def test_credentials_go_with_artifacts_and_are_never_printed_or_stored(server, p
     with front(server, project) as tracking, front(server, project) as registry:
         project.env["MLFLOW_TRACKING_URI"] = with_user(tracking, "ann:hunter%402")
         project.env["MLFLOW_REGISTRY_URI"] = with_user(registry, "bob:hunter3")
+        # MLflow refuses only the last step, after the model was uploaded and read back.
+        error = project.refuses("promote")
+        assert "A separate registry server needs" in error and "hunter" not in error
+        del project.env["MLFLOW_REGISTRY_URI"]
         for command in ("promote", "compare champion", "ui main slow --no-browser"):
             done = project.digitlab(*command.split())
             assert "hunter" not in done.stdout + done.stderr

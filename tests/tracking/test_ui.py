@@ -43,7 +43,9 @@ def test_the_first_requests_of_a_runs_page_can_come_at_once(site):
     """Each of them makes MLflow try to import its optional authentication module."""
 
     def ask(_):
-        return requests.post(f"{site.url}/graphql", json={"query": "{test {output}}"})
+        return requests.post(
+            f"{site.url}/graphql", json={"query": '{test(inputString: "a") {output}}'}
+        )
 
     with ThreadPoolExecutor(8) as threads:
         for answer in threads.map(ask, range(8)):
