@@ -40,7 +40,10 @@ def set_values(root: Path, values: dict[str, Any], drop_other_arguments: bool = 
             changes[key] = before, after
     if changes:
         files.write(root, {"params.yaml": _edited(content, changes)})
-    return {key: (_hidden(before), after) for key, (before, after) in changes.items()}
+    if "tracking.uri" in changes:  # the changes are printed, and the old URI may hold a password
+        before, after = changes["tracking.uri"]
+        changes["tracking.uri"] = secrets.hidden(str(before), str(before)), after
+    return changes
 
 
 def _flatten(document: Any) -> dict[str, Any]:
@@ -49,12 +52,6 @@ def _flatten(document: Any) -> dict[str, Any]:
         for key, value in (document.get(section) or {}).items():
             flat[f"{section}.{key}"] = value
     return flat
-
-
-def _hidden(value: Any) -> Any:
-    """Hide the password of a URI that is being replaced."""
-    is_uri = isinstance(value, str) and "://" in value
-    return secrets.hidden(value, value) if is_uri else value
 
 
 def _edited(content: bytes, changes: Changes) -> bytes:
