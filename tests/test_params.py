@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import params
-from pipeline.commands import use
+from pipeline.commands import edit_params, use
 from pipeline.errors import Problem
 from tests.helpers.sandbox import REPOSITORY
 
@@ -87,7 +87,7 @@ def test_an_unknown_recipe_lists_the_others(folder):
 def test_written_values_read_back(tmp_path_factory, rate, source):
     folder = tmp_path_factory.mktemp("params")
     shutil.copy(REPOSITORY / "params.yaml", folder)
-    use.set_values(folder, {"train.learning_rate": rate, "data.source": source})
+    edit_params.set_values(folder, {"train.learning_rate": rate, "data.source": source})
     loaded = params.load(folder)
     assert (loaded.train.learning_rate, loaded.data.source) == (rate, source)
 
@@ -123,7 +123,7 @@ def test_sections_of_the_users_own_are_left_alone(folder):
 
 def test_a_recipe_drops_the_arguments_of_the_model_that_it_replaces(folder):
     before = (folder / "params.yaml").read_bytes()
-    use.set_values(folder, {"model.name": "mlp", "model.units": [8, 4], "model.act": None})
+    edit_params.set_values(folder, {"model.name": "mlp", "model.units": [8, 4], "model.act": None})
     assert params.load(folder).model.arguments == {"act": None, "units": [8, 4]}
     assert str(use.use(folder, "softmax")["model.act"][1]) == "not set"
     assert (folder / "params.yaml").read_bytes() == before

@@ -7,8 +7,6 @@ from pipeline import params
 from pipeline.commands.edit_params import Changes, set_values
 from pipeline.errors import Problem
 
-__all__ = ["Changes", "set_values", "use"]
-
 KEYS_TO_RESET = ("data.size", "train.epochs", "train.patience", "train.augment", "train.threads")
 
 

@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 
 from pipeline import params
-from pipeline.commands import use
+from pipeline.commands import edit_params, use
 from tests.helpers import warm
 
 REPOSITORY = Path(__file__).parents[2]
@@ -131,7 +131,9 @@ class Project:
         return self.run("dvc", "repro", *arguments, **options)
 
     def set(self, **values):
-        use.set_values(self.root, {key.replace("__", "."): value for key, value in values.items()})
+        edit_params.set_values(
+            self.root, {key.replace("__", "."): value for key, value in values.items()}
+        )
 
     def params(self):
         return params.load(self.root)

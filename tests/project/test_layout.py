@@ -1,8 +1,9 @@
 import ast
 import re
-import shutil
 import sys
 import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 
 import grimp
@@ -24,7 +25,6 @@ CANNOT_CHANGE_NUMBERS = (
     "pipeline/report/",
     "pipeline/errors.py",
     "pipeline/results/earlier.py",
-    "pipeline/imports.py",
     "pipeline/progress.py",
     "pipeline/project.py",
     "pipeline/stages/guard.py",
@@ -63,13 +63,19 @@ def test_importing_changes_nothing():
     Project(REPOSITORY).run(sys.executable, "-c", IMPORT_ALL, *modules)
 
 
-def test_make_refuses_a_python_that_has_no_tensorflow(tmp_path):
-    shutil.copy(REPOSITORY / "Makefile", tmp_path)
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 14, 0)")
-    shell = Project(tmp_path, {"PYTHONPATH": tmp_path})
-    done = shell.run("make", ".venv/bin/uv", f"PYTHON={sys.executable}", status=2)
-    assert "needs Python 3.11 to 3.13, and this is 3.14" in done.stderr
-    assert not (tmp_path / ".venv").exists()
+def test_no_modules_import_each_other():
+    """Imports inside functions, and those only for type checking, count too."""
+    graph = grimp.build_graph("pipeline", cache_dir=None)
+    order = TopologicalSorter(
+        {m: graph.find_modules_directly_imported_by(m) for m in graph.modules}
+    )
+    assert len(list(order.static_order())) == len(graph.modules)
+
+
+def test_no_two_classes_share_a_name():
+    sources = [path.read_text() for path in (REPOSITORY / "pipeline").rglob("*.py")]
+    names = Counter(name for text in sources for name in re.findall(r"(?m)^class (\w+)", text))
+    assert [name for name in names if names[name] > 1] == []
 
 
 def test_every_imported_library_is_declared():

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from pipeline import files, params, project
-from pipeline.commands import use
+from pipeline.commands import edit_params
 from pipeline.commands.init import workflow
 from pipeline.errors import Problem
 from pipeline.results import git
@@ -36,7 +36,7 @@ def init(folder: Path) -> None:
     files.write(folder, content | {"dvc.yaml": _dump(installed_plan())})
     # The name also goes into model URIs, in which these characters have a meaning.
     experiment = re.sub(r"[:@/\\]", "-", folder.resolve().name)[:200]
-    use.set_values(folder, {"tracking.experiment": experiment})
+    edit_params.set_values(folder, {"tracking.experiment": experiment})
     if not git.top_folder(folder):
         subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=folder, check=True)
     if path := workflow.add(folder):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import parallel, params, progress, project
-from pipeline.commands import use
+from pipeline.commands import edit_params
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
@@ -42,10 +42,10 @@ class Sweep:
     searched: list[Setting]  # empty for a grid
     link: str  # how to see the ranking in MLflow
 
-    def apply_winner(self, root: Path) -> use.Changes:
+    def apply_winner(self, root: Path) -> edit_params.Changes:
         if self.ranked[0].validation is None:
             raise Problem("The winner diverged on a fresh seed, so it was not applied.")
-        return use.set_values(root, {key: self.ranked[0].params[key] for key in self.keys})
+        return edit_params.set_values(root, {key: self.ranked[0].params[key] for key in self.keys})
 
 
 def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str | None) -> Sweep:
