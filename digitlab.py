@@ -72,5 +72,5 @@ def compare(
         difference=judgement.estimate.difference,
         interval=judgement.estimate.interval(),
         passes=judgement.passes,
-        report=as_text(comparison, pictures=None),
+        report=as_text(comparison),
     )

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,15 +77,10 @@ class Cache:
             )
 
 
-@contextmanager
-def opened(wanted: bool = True) -> Iterator[Cache]:
+def opened(wanted: bool = True) -> closing[Cache]:
     limit = _limit_in_bytes()
     folder = cache_folder(project.home(project.try_find_root() or Path.cwd())) / "work"
-    cache = Cache(folder if wanted and limit else None, limit)
-    try:
-        yield cache
-    finally:
-        cache.close()
+    return closing(Cache(folder if wanted and limit else None, limit))
 
 
 def _checksum(value: bytes) -> bytes:

@@ -36,8 +36,8 @@ def cores() -> int:
 class ProcessPool(ProcessPoolExecutor):
     """The standard pool, which can also kill its workers, and say why one of them died."""
 
-    def __init__(self, count: int, start: Callable[..., object] | None = None, *args: Any) -> None:
-        super().__init__(count, multiprocessing.get_context("spawn"), _start_worker, (start, args))
+    def __init__(self, count: int) -> None:
+        super().__init__(count, multiprocessing.get_context("spawn"), _start_worker)
         self._workers: set[BaseProcess] = set()
         self.has_ended = False
 
@@ -62,21 +62,18 @@ class ProcessPool(ProcessPoolExecutor):
         except BrokenProcessPool as error:
             self.has_ended = True
             self.shutdown()  # this ends the other workers with SIGTERM
-            codes = {worker.exitcode for worker in self._workers} - {None, -signal.SIGTERM}
-            if KILLED in codes:
+            codes = {worker.exitcode or 0 for worker in self._workers} - {-signal.SIGTERM}
+            code = min(codes, default=-signal.SIGTERM)
+            if code == KILLED:
                 raise Problem(
                     "A worker process was killed, most likely for lack of memory. "
                     f"{memory_remedy}, and run the command again."
                 ) from error
+            cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
             raise Problem(
-                f"A worker process ended unexpectedly ({_describe_exit(codes)}). Look for the "
-                "cause in any output above, and in the native libraries that your code calls."
+                f"A worker process ended unexpectedly ({cause}). Look for the cause in any output "
+                "above, and in the native libraries that your code calls."
             ) from error
-
-
-def _describe_exit(codes: set[int | None]) -> str:
-    code = next(iter(codes), -signal.SIGTERM) or 0
-    return f"exit status {code}" if code >= 0 else str(signal.strsignal(-code))
 
 
 def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
@@ -107,7 +104,7 @@ def _map_in_processes(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(start: Callable[..., object] | None, args: tuple[Any, ...]) -> None:
+def _start_worker() -> None:
     """Leave Ctrl-C to the parent, end when it ends, and show notes as it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -117,8 +114,6 @@ def _start_worker(start: Callable[..., object] | None, args: tuple[Any, ...]) ->
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
     log.propagate = False
-    if start:
-        start(*args)
 
 
 def _exit_with_parent() -> None:

@@ -196,10 +196,10 @@ def _refuse_mistake(name: str, document: Mapping[str, Any]) -> None:
             )
 
 
-def flatten(sections: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the recipe's keys among these sections, under their dotted names."""
+def flatten(sections: Mapping[str, Any], schema: type[Recipe] = Recipe) -> dict[str, Any]:
+    """Return the schema's keys among these sections, under their dotted names."""
     flat = {}
-    for section in Recipe.model_fields:
+    for section in schema.model_fields:
         for key, value in (sections.get(section) or {}).items():
             flat[f"{section}.{key}"] = value
     return flat

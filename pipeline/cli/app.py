@@ -28,21 +28,13 @@ Refs = Annotated[list[str] | None, Argument(metavar="[REF]...")]
 Browser = Annotated[bool, Option(help="Open the page in a browser.")]
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+@app.callback(invoke_without_command=True)
+def main(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
 
-        print(f"digitlab {version('digitlab')}")
+        print(f"digitlab {metadata.version('digitlab')}")
         raise typer.Exit
-
-
-@app.callback()
-def main(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()
@@ -70,18 +62,18 @@ def compare(
     ] = False,
 ) -> None:
     """Say whether CANDIDATE is better or worse than BASE: two REFs, or two CSV files."""
-    from pipeline.commands.compare import Options, compare
+    from pipeline.commands.compare import compare
     from pipeline.report.comparison import render, render_skipped
 
     try:
-        review = compare(base, candidate, Options(split, margin, metric, paired))
+        comparison = compare(base, candidate, split, metric, margin, paired)
     except UnusableBase as problem:
         if not allow_unusable_base:
             raise
         print(render_skipped(str(problem), style))
         return
-    print(render(review, style))
-    if fail_if_worse and not review.comparison.judgement.passes:
+    print(render(comparison, style))
+    if fail_if_worse and not comparison.judgement.passes:
         raise typer.Exit(CHECK_SAID_NO)
 
 
@@ -242,11 +234,10 @@ def watch(base: Annotated[str, Argument(metavar="[BASE]")] = "HEAD") -> None:
     """After each save, train, log, and print the verdict against BASE."""
     from pipeline.commands.watch.command import watch
     from pipeline.report import wording
-    from pipeline.report.watching import describe_run
 
     for finished in watch(_root(), base):
         if finished.result:
-            terminal.note(describe_run(finished.result, finished.comparison, finished.seconds))
+            terminal.note(wording.summarise(finished.result, finished.comparison, finished.seconds))
         for fault in finished.faults:
             terminal.note(f"Error: {fault}")
         if finished.comparison:

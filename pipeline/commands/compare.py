@@ -1,6 +1,6 @@
 """digitlab compare: is the candidate better or worse than the base?"""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline import params, project
@@ -8,7 +8,6 @@ from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem, UnusableBase, UnusableResult
 from pipeline.refs import references
 from pipeline.refs.references import Reference
-from pipeline.report.review import Review
 from pipeline.results import git
 from pipeline.results.comparison import Comparison, of_results
 from pipeline.results.result import RECORD
@@ -20,21 +19,18 @@ from pipeline.verdict.predictions import Metric
 SHOWN_DIGITS = 10  # how much of a commit's hash is shown
 
 
-@dataclass(frozen=True)
-class Options:
-    split: str
-    margin_points: float
-    metric: Metric | None  # None for the project's `review.metric`
-    paired: bool  # applies to CSV files. In a project, equal seeds are always paired
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.margin_points <= 100:
-            raise Problem(f"--margin is {self.margin_points}. Give points, from 0 to 100.")
-
-
-def compare(base: str, candidate: str, options: Options) -> Review:
+def compare(
+    base: str, candidate: str, split: str, metric: Metric | None, margin_points: float, paired: bool
+) -> Comparison:
+    """`metric` overrides `review.metric`. `paired` is for files: a project's seeds always are."""
+    if not 0 <= margin_points <= 100:
+        raise Problem(f"--margin is {margin_points}. Give points, from 0 to 100.")
+    margin = margin_points / 100
+    if metric is None:
+        root = project.try_find_root()
+        metric = params.load(root).review.metric if root else "accuracy"
     if _is_file_name(base) or _is_file_name(candidate):
-        return Review(_compare_files(base, candidate, options))
+        return _compare_files(base, candidate, metric, margin, paired)
 
     root = project.find_root()
     new = references.resolve_current(root, candidate)
@@ -42,8 +38,7 @@ def compare(base: str, candidate: str, options: Options) -> Review:
         old = references.resolve_current(root, base)
     except UnusableResult as problem:
         raise UnusableBase(str(problem)) from problem
-    metric = options.metric or params.load(root).review.metric
-    return review(root, old, new, metric, options.split, options.margin_points / 100)
+    return review(root, old, new, metric, split, margin)
 
 
 def review(
@@ -53,13 +48,13 @@ def review(
     metric: Metric,
     split: str = "test",
     margin: float = MARGIN,
-) -> Review:
+) -> Comparison:
     compared = of_results((old.name, new.name), (old.result, new.result), metric, split, margin)
-    commits = _describe_commit(old), _describe_commit(new)
+    compared = replace(compared, commits=(_describe_commit(old), _describe_commit(new)))
     dataset = Dataset.try_load(root / project.DATASET)
     if dataset is None or dataset.info.splits[split] != new.result.provenance.data.splits[split]:
-        return Review(compared, commits)
-    return Review(compared, commits, dataset.pictures(split)[compared.rows])
+        return compared
+    return replace(compared, pictures=dataset.pictures(split)[compared.rows])
 
 
 def _describe_commit(reference: Reference) -> str:
@@ -80,16 +75,14 @@ def _is_file_name(name: str) -> bool:
     return name.lower().endswith((".csv", ".tsv"))
 
 
-def _compare_files(base: str, candidate: str, options: Options) -> Comparison:
+def _compare_files(
+    base: str, candidate: str, metric: Metric, margin: float, paired: bool
+) -> Comparison:
     for name in (base, candidate):
         if not Path(name).is_file():
             raise Problem(f"{name} is not a file. Give two CSV files of predictions, or two REFs.")
     from pipeline.results import prediction_files
 
-    metric = options.metric
-    if metric is None:
-        root = project.try_find_root()
-        metric = params.load(root).review.metric if root else "accuracy"
     old, new, classes, sources = prediction_files.read_pair(Path(base), Path(candidate))
-    judgement = judge(old, new, metric, options.margin_points / 100, options.paired)
+    judgement = judge(old, new, metric, margin, paired)
     return Comparison((base, candidate), classes, judgement, sources)

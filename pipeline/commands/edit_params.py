@@ -19,7 +19,7 @@ def set_values(root: Path, values: dict[str, Any], drop_other_arguments: bool = 
     content = (root / "params.yaml").read_bytes()
     document = params.read_yaml(content, "params.yaml")
     try:
-        old = _flatten(document)
+        old = params.flatten(document, params.Params)
     except AttributeError:
         params.parse(document)  # raises an error that says what is wrong
         raise
@@ -44,14 +44,6 @@ def set_values(root: Path, values: dict[str, Any], drop_other_arguments: bool = 
         before, after = changes["tracking.uri"]
         changes["tracking.uri"] = secrets.hidden(str(before), str(before)), after
     return changes
-
-
-def _flatten(document: Any) -> dict[str, Any]:
-    flat = {}
-    for section in params.Params.model_fields:
-        for key, value in (document.get(section) or {}).items():
-            flat[f"{section}.{key}"] = value
-    return flat
 
 
 def _edited(content: bytes, changes: Changes) -> bytes:

@@ -7,13 +7,15 @@ from typing import Any
 from pipeline import params
 from pipeline.commands.log import log_reference
 from pipeline.errors import Problem
+from pipeline.files import Files
 from pipeline.refs import references
 from pipeline.refs.references import Reference
 from pipeline.report.promotion import reason, version_tags
 from pipeline.results.comparison import Comparison, of_results
 from pipeline.results.promotion import Promotion
-from pipeline.tracking import load_check, local, logged_models, lookup, registry
+from pipeline.tracking import local, logged_models, lookup, registry
 from pipeline.tracking.store import Store
+from pipeline.training import startup
 
 
 def promote(root: Path, name: str, force: bool) -> Promotion:
@@ -37,9 +39,21 @@ def promote(root: Path, name: str, force: bool) -> Promotion:
                 "This result's model is in neither DVC nor MLflow. Fetch it with `dvc pull`, or "
                 "check the revision out and run `dvc repro`."
             )
-        load_check.check_loads(model, name)
+        _require_loads(model, candidate)
         version = registry.set_champion(store, run, reason(promotion), version_tags(promotion))
     return replace(promotion, version=version)
+
+
+def _require_loads(model: Files, candidate: Reference) -> None:
+    """Load the model as an app would. This process has not imported the project's code."""
+    startup.load_tensorflow()
+    try:
+        logged_models.try_out(model)
+    except Exception as error:  # Keras, TensorFlow and MLflow each raise their own kinds
+        raise Problem(
+            f"The model of {candidate.name} does not load through MLflow ({str(error)[:300]}). "
+            "The champion stays. Train it again with `dvc repro --force`, and promote that."
+        ) from error
 
 
 def _require_aliases(root: Path) -> None:

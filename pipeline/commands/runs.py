@@ -10,7 +10,7 @@ from pipeline.errors import Problem
 from pipeline.refs import references
 from pipeline.report.rankings import RunRow
 from pipeline.results import scoring
-from pipeline.tracking import tags
+from pipeline.tracking import lookup, tags
 from pipeline.verdict.predictions import Metric
 
 if TYPE_CHECKING:
@@ -34,12 +34,10 @@ def rank(root: Path) -> tuple[list[RunRow], Metric]:
 
 
 def _to_row(run: "Run", metric: Metric, scored_on: str) -> RunRow:
-    from pipeline.tracking import lookup
-
     metrics = run.data.metrics
     if f"validation_{metric}_mean" not in metrics:  # the run was logged without this metric
         with suppress(Problem):
-            metrics = scoring.recount_metrics(lookup.read_result(run))
+            metrics = scoring.count_metrics(lookup.read_result(run))
     return RunRow(
         run_id=run.info.run_id,
         name=run.info.run_name,
@@ -52,8 +50,6 @@ def _to_row(run: "Run", metric: Metric, scored_on: str) -> RunRow:
 
 def _describe_scored_examples(runs: list["Run"]) -> dict[str, str]:
     """Describe the scored examples of each data digest. The training split is ignored."""
-    from pipeline.tracking import lookup
-
     by_splits: dict[str, str] = {}
     descriptions: dict[str, str] = {}
     for run in runs:

@@ -2,52 +2,36 @@
 
 import re
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
 
 from pipeline import params
 from pipeline.commands.edit_params import Changes, set_values
 from pipeline.errors import Problem
 from pipeline.tracking import local, secrets
 
+TEXT_KEYS = ("data.source", "data.label", "model.name", "tracking.experiment", "tracking.uri")
 # A number, true, false, null, a list, a mapping or a quoted string. Any other value is plain text.
 YAML_VALUE = re.compile(r"""(?is)[-+]?\.?\d[\d_.]*(e[-+]?\d+)?|true|false|null|[\[{"'].*""")
 
 
 def assign(root: Path, arguments: list[str]) -> Changes:
-    types = _types_by_key()
+    keys = list(params.flatten(params.Params().model_dump(), params.Params))
     values = {}
     for argument in arguments:
         key, equals, text = argument.partition("=")
         if not equals:
             shown = secrets.hidden(argument, argument)
-            raise Problem(f"{shown} has no `=`. Write KEY=VALUE. Valid keys: {', '.join(types)}.")
+            raise Problem(f"{shown} has no `=`. Write KEY=VALUE. Valid keys: {', '.join(keys)}.")
         if not text:
             raise Problem(f"{key}= has no value. Give one, or null.")
-        if key in types and _takes_only_text(types[key]):
+        if key in TEXT_KEYS:
             values[key] = None if text == "null" else text
-        elif key in types or re.fullmatch(r"model\.\w+", key):
+        elif key in keys or re.fullmatch(r"model\.\w+", key):
             values[key] = params.read_yaml(text, argument) if YAML_VALUE.fullmatch(text) else text
         else:
-            raise Problem(_describe_unknown_key(key, list(types)))
+            raise Problem(_describe_unknown_key(key, keys))
     if uri := values.get("tracking.uri"):
         _check_uri(uri)
     return set_values(root, values)
-
-
-def _types_by_key() -> dict[str, Any]:
-    types = {}
-    for section, section_field in params.Params.model_fields.items():
-        for name, field in type(section_field.default).model_fields.items():
-            types[f"{section}.{name}"] = field.annotation
-    return types
-
-
-def _takes_only_text(annotation: Any) -> bool:
-    schema = TypeAdapter(annotation).json_schema()
-    options = schema.get("anyOf", [schema])
-    return all(option.get("type") in ("string", "null") for option in options)
 
 
 def _describe_unknown_key(key: str, keys: list[str]) -> str:

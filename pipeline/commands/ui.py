@@ -66,9 +66,9 @@ def _verdict(root: Path, store: Store, compared: list[Reference], link: str) -> 
     if len(compared) != 2:
         return None
     try:
-        review = compare.review(root, compared[0], compared[1], store.metric)
+        comparison = compare.review(root, compared[0], compared[1], store.metric)
     except Problem as problem:
         log.info(f"There is no verdict. {problem}")
         return None
-    log.info("\n".join(wording.describe(review.comparison, str).first_lines))
-    return document.render(review, mlflow_link=link)
+    log.info("\n".join(wording.describe(comparison, str).first_lines))
+    return document.render(comparison, mlflow_link=link)

@@ -34,15 +34,10 @@ def beside(root: Path, reference: Reference) -> Files | None:
 
 def of_result(root: Path, reference: Reference) -> Files | None:
     """Return the model that matches the result, from the workspace or from the result's place."""
-    workspace = Snapshot(root)
-    if reference.place != workspace:  # try the workspace first, which is quickest to read
-        model = workspace.read_model()
-        if model and reference.result.owns(model):
-            return model
-    model = beside(root, reference)
-    if model and reference.result.owns(model):
-        return model
-    return None
+    model = Snapshot(root).read_model()  # the workspace's is the quickest to read
+    if not (model and reference.result.owns(model)):
+        model = beside(root, reference)
+    return model if model and reference.result.owns(model) else None
 
 
 def of_equal_run(root: Path, reference: Reference) -> Files | None:

@@ -4,6 +4,8 @@ import numpy as np
 
 from pipeline.files import Array
 
+Ticks = list[tuple[float, str]]  # each one's position and label
+
 
 def ticks(low: float, high: float) -> Array:
     if high > low:
@@ -19,6 +21,6 @@ def ticks(low: float, high: float) -> Array:
     return np.asarray(step * np.arange(first, last + 1))
 
 
-def place(values: Array | float, axis: Array, start: float, end: float) -> Array:
-    """Return the values' positions on an axis whose ticks run from `start` to `end`."""
-    return np.asarray(np.interp(values, (axis[0], axis[-1]), (start, end)))
+def place(value: float, axis: Array) -> float:
+    """Return the value's position between the first tick and the last, as a percentage."""
+    return round(float(100 * (value - axis[0]) / (axis[-1] - axis[0])), 2)

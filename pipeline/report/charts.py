@@ -7,18 +7,16 @@ import numpy as np
 from PIL import Image
 
 from pipeline.files import Array
-from pipeline.report import axes, curves
+from pipeline.report import curves
 from pipeline.report.canvas import BLUE, GRID, MUTED, Canvas, faint, signed_tile
 from pipeline.results.result import Result
 
 
 def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
-    """Draw ten tiles per row, each above a caption of up to three lines."""
+    """Draw ten tiles per row, each above its caption."""
     columns = 10
     side = 84
-    cell_width = 96
-    caption_lines = min(3, max((caption.count("\n") + 1 for _, caption in tiles), default=0))
-    cell_height = side + 16 * caption_lines + 14
+    cell_width, cell_height = 96, side + 30
 
     canvas = Canvas(columns * cell_width + 20, 44 + cell_height * math.ceil(len(tiles) / columns))
     canvas.title(title)
@@ -26,9 +24,7 @@ def gallery(title: str, tiles: Sequence[tuple[Image.Image, str]]) -> bytes:
         row, column = divmod(position, columns)
         x, y = 16 + column * cell_width, 44 + row * cell_height
         canvas.paste(tile, x, y, side)
-        for number, line in enumerate(caption.split("\n")[:caption_lines]):
-            line_y = y + side + 11 + 16 * number
-            canvas.text(x + side / 2, line_y, line, "mm", 12, max_width=cell_width - 4)
+        canvas.text(x + side / 2, y + side + 11, caption, "mm", 12, max_width=cell_width - 4)
     return canvas.to_png()
 
 
@@ -87,20 +83,19 @@ def learning_curves(result: Result) -> bytes:
 
 
 def _draw_panel(canvas: Canvas, left: int, panel: curves.Panel) -> None:
-    right, top, bottom = left + 250, 44, 246
-    canvas.title(panel.title, left)
-    for tick in panel.y_axis:
-        y = float(axes.place(tick, panel.y_axis, bottom, top))
-        canvas.line([(left, y), (right, y)], GRID)
-        canvas.text(left - 6, y, f"{tick:.4g}", "rm", 11, MUTED)
-    for tick in panel.x_axis:
-        x = float(axes.place(tick, panel.x_axis, left, right))
-        canvas.text(x, bottom + 14, f"{tick:g}", "mm", 11, MUTED)
+    width, top, height = 250, 44, 202
 
+    def at(x: float, y: float) -> tuple[float, float]:
+        return left + width * x / 100, top + height * y / 100
+
+    canvas.title(panel.title, left)
+    for y, label in panel.y_ticks:
+        canvas.line([at(0, y), at(100, y)], GRID)
+        canvas.text(*at(-2.5, y), label, "rm", 11, MUTED)
+    for x, label in panel.x_ticks:
+        canvas.text(*at(x, 107), label, "mm", 11, MUTED)
     for line in panel.lines:
-        xs = axes.place(line.steps, panel.x_axis, left, right)
-        ys = axes.place(line.values, panel.y_axis, bottom, top)
-        points = list(zip(xs, ys, strict=True))
+        points = [at(x, y) for x, y in line.points]
         if line.is_mean:
             canvas.line(points, BLUE, 2.5)
             canvas.dot(*points[-1], BLUE, 3)

@@ -4,31 +4,23 @@ import html
 import json
 from typing import Any
 
-import numpy as np
-
-from pipeline.files import Array
 from pipeline.report import escapes, tables, wording
-from pipeline.report.review import Review
 from pipeline.results.comparison import Comparison
 from pipeline.verdict import gate
 from pipeline.verdict.gate import Failure
 from pipeline.verdict.predictions import Metric, Predictions
 
-MAX_SHOWN_WIDTH = 32  # pixels
-BRAILLE_BLANK = 0x2800
-BRAILLE_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # of a character's 4 x 2 dots
 
-
-def render(review: Review, style: str) -> str:
+def render(comparison: Comparison, style: str) -> str:
     if style == "html":
         from pipeline.report.page import document
 
-        return document.render(review)
+        return document.render(comparison)
     if style == "markdown":
-        return as_markdown(review.comparison)
+        return as_markdown(comparison)
     if style == "json":
-        return as_json(review.comparison)
-    return as_text(review.comparison, review.pictures)
+        return as_json(comparison)
+    return as_text(comparison)
 
 
 def render_skipped(cause: str, style: str) -> str:
@@ -39,19 +31,13 @@ def render_skipped(cause: str, style: str) -> str:
     return f"Nothing to compare with, so the gate passes. {escaped}"
 
 
-def as_text(comparison: Comparison, pictures: Array | None) -> str:
+def as_text(comparison: Comparison) -> str:
     words = wording.describe(comparison, escapes.for_terminal)
     paragraphs = [
         "\n".join([*words.first_lines, *_advice(comparison, words)]),
         tables.lay_out(words.headers, words.rows, "text"),
         "\n".join(f"{name}: {fact}" for name, fact in words.facts.items()),
     ]
-    if pictures is not None and _fit_a_terminal(comparison):
-        fixed, broken = comparison.judgement.fixed_and_broken()
-        for title, examples in (("Fixed", fixed), ("Broken", broken)):
-            if len(examples):
-                drawing = _braille(pictures[examples[: wording.LISTED_EXAMPLES]])
-                paragraphs.append(f"{title}, for example:\n{drawing}")
     return "\n\n".join(paragraphs)
 
 
@@ -127,21 +113,3 @@ def as_json(comparison: Comparison) -> str:
 def _advice(comparison: Comparison, words: wording.Wording) -> list[str]:
     """Return the advice, and say if the gate passes. The warnings already say if it fails."""
     return [*words.advice, "The gate passes."] if comparison.judgement.passes else words.advice
-
-
-def _fit_a_terminal(comparison: Comparison) -> bool:
-    assert comparison.results
-    preparation = comparison.results[1].provenance.data.preparation
-    is_small_and_grey = preparation.size[1] <= MAX_SHOWN_WIDTH and not preparation.is_colour
-    return preparation.method == "handwriting" and is_small_and_grey
-
-
-def _braille(images: Array) -> str:
-    """Draw the images in a row as braille, at two by four pixels per character."""
-    dots = np.hstack(list(images)) > 100
-    height, width = dots.shape
-    dots = np.pad(dots, ((0, -height % 4), (0, width % 2)))
-    cells = dots.reshape(len(dots) // 4, 4, -1, 2).transpose(0, 2, 1, 3)
-    codes = (cells * BRAILLE_BITS).sum(axis=(2, 3))
-    lines = ["".join(chr(BRAILLE_BLANK + code) for code in row) for row in codes if row.any()]
-    return "\n".join(lines)

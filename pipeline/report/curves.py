@@ -1,11 +1,13 @@
-"""Lay out the learning curves that both the PNG chart and the HTML page draw."""
+"""Lay out the learning curves that both the PNG chart and the HTML page draw.
+
+Positions are percentages of a panel, from its left and from its top.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.files import Array
 from pipeline.report import axes
 from pipeline.results.result import Result
 from pipeline.training.output import mean_curve
@@ -22,15 +24,14 @@ PANELS = (  # title, field, and what to multiply it by
 class CurveLine:
     result: int  # the index of its result among those that are drawn
     is_mean: bool  # False for a single seed's curve
-    steps: Array
-    values: Array
+    points: list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class Panel:
     title: str
-    x_axis: Array
-    y_axis: Array
+    x_ticks: axes.Ticks
+    y_ticks: axes.Ticks
     lines: list[CurveLine]  # The means come last, so that they are drawn on top.
 
 
@@ -39,12 +40,19 @@ def panels(results: Sequence[Result]) -> list[Panel]:
     drawn = [(n, False, curve) for n, curves in by_result for curve in curves[:MAX_DRAWN_SEEDS]]
     drawn += [(n, True, mean_curve(curves)) for n, curves in by_result]
     x_axis = axes.ticks(0, max(curve["step"][-1] for _, _, curve in drawn))
+    x_ticks = [(axes.place(tick, x_axis), f"{tick:g}") for tick in x_axis]
 
     made = []
     for title, field, factor in PANELS:
-        lines = [CurveLine(n, is_mean, c["step"], factor * c[field]) for n, is_mean, c in drawn]
-        values = np.concatenate([line.values for line in lines])
-        made.append(Panel(title, x_axis, axes.ticks(values.min(), values.max()), lines))
+        values = factor * np.concatenate([curve[field] for _, _, curve in drawn])
+        y_axis = axes.ticks(values.min(), values.max())
+        y_ticks = [(100 - axes.place(tick, y_axis), f"{tick:.4g}") for tick in y_axis]
+        lines = []
+        for number, is_mean, curve in drawn:
+            xs = [axes.place(step, x_axis) for step in curve["step"]]
+            ys = [100 - axes.place(factor * value, y_axis) for value in curve[field]]
+            lines.append(CurveLine(number, is_mean, list(zip(xs, ys, strict=True))))
+        made.append(Panel(title, x_ticks, y_ticks, lines))
     return made
 
 

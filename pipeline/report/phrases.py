@@ -1,6 +1,7 @@
 """Phrases that the stages and the reports share."""
 
 from pipeline.data.dataset import Preparation
+from pipeline.verdict.predictions import Metric, Predictions
 
 
 def score_name(metric: str, split: str | None) -> str:
@@ -18,8 +19,9 @@ def describe_preparation(preparation: Preparation) -> str:
     return text
 
 
-def no_better_than_guessing(score: float, guessing: float) -> str | None:
-    """Return the end of a sentence saying that a model only guesses, or None if it does better."""
+def no_better_than_guessing(predictions: Predictions, metric: Metric) -> str | None:
+    """Return the end of a sentence about a model that has learned nothing of use, or None."""
+    score, guessing = float(predictions.scores(metric).mean()), predictions.guessing_score(metric)
     if round(score, 9) > round(guessing, 9):
         return None
     scores = f"{score:.2%} against {guessing:.2%}"

@@ -24,8 +24,7 @@ def describe(result: Result, metric: Metric) -> str:
     ]
     if len(result.seeds) > 1:
         lines.append(f"By seed, on validation and test: {_by_seed(validation, test, metric)}.")
-    score = float(test.scores(metric).mean())
-    if fault := no_better_than_guessing(score, test.guessing_score(metric)):
+    if fault := no_better_than_guessing(test, metric):
         lines.insert(1, f"**This model {fault}.**")
     return "\n\n".join(lines)
 

@@ -14,6 +14,7 @@ from pipeline.report.phrases import (
     seed_ranges,
 )
 from pipeline.results.comparison import Changes, Comparison
+from pipeline.results.result import Result
 from pipeline.verdict import gate
 from pipeline.verdict.gate import MIN_SEEDS, Failure
 from pipeline.verdict.judgement import read_interval
@@ -54,14 +55,23 @@ def describe(comparison: Comparison, escape: Escape, with_examples: bool = True)
         headline=f"{candidate} against {base}, {_difference(comparison, judgement.metric)}",
         warnings=[
             *_gate_failures(comparison, escape),
-            *_collapse_warnings(comparison, escape),
-            *_guessing_warnings(comparison, escape),
+            *_side_warnings(comparison, escape),
         ],
         advice=_advice(comparison),
         headers=["", base, candidate],
         rows=_rows(comparison, escape),
         facts=facts,
     )
+
+
+def summarise(result: Result, comparison: Comparison | None, seconds: float) -> str:
+    """Name the run, its score, and the parameters in which it differs from the base."""
+    accuracy = result.metrics["test_accuracy_mean"]
+    line = f"{result.name}: test accuracy {accuracy:.2%} in {seconds:.1f} s"
+    changes = comparison.changes if comparison else None
+    if changes and changes.params:
+        line += ", with " + ", ".join(f"{key} {new}" for key, (_, new) in changes.params.items())
+    return line
 
 
 def _difference(comparison: Comparison, metric: Metric) -> str:
@@ -97,7 +107,7 @@ def _gate_failures(comparison: Comparison, escape: Escape) -> list[str]:
     return [f"The gate fails: {listing(reasons, '; ')}."] if reasons else []
 
 
-def _collapse_warnings(comparison: Comparison, escape: Escape) -> list[str]:
+def _side_warnings(comparison: Comparison, escape: Escape) -> list[str]:
     judgement = comparison.judgement
     lines = []
     for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
@@ -106,15 +116,7 @@ def _collapse_warnings(comparison: Comparison, escape: Escape) -> list[str]:
         if collapsed:
             seeds = listing([f"seed {seed} collapsed to {scores[seed]:.2%}" for seed in collapsed])
             lines.append(f"In {escape(name)}, {seeds}. Its best has {max(scores.values()):.2%}.")
-    return lines
-
-
-def _guessing_warnings(comparison: Comparison, escape: Escape) -> list[str]:
-    judgement = comparison.judgement
-    lines = []
-    for name, side in zip(comparison.names, (judgement.base, judgement.candidate), strict=True):
-        score = float(side.scores(judgement.metric).mean())
-        if fault := no_better_than_guessing(score, side.guessing_score(judgement.metric)):
+        if fault := no_better_than_guessing(side, judgement.metric):
             lines.append(f"The model of {escape(name)} {fault}.")
     return lines
 

@@ -37,6 +37,9 @@ class Comparison:
     split: str | None = None
     rows: Array | None = None  # where the judged examples are in the candidate's split
     data_change: DataChange | None = None
+    # Only the HTML report shows these.
+    commits: tuple[str, str] | None = None
+    pictures: Array | None = None  # of the judged examples, if the workspace has them
 
     @property
     def changes(self) -> Changes | None:

@@ -46,29 +46,13 @@ class Runner:
         result = scoring.score(provenance.made_on(first.environment), outputs, model, self.dataset)
         return Trained(result, model, outputs)
 
-    def check(self, recipe: Recipe) -> None:
-        """Refuse what can be refused without TensorFlow."""
-        model_files.check_name(recipe.model, self._models)
-        resources.check_batch_size(recipe.train.batch_size, len(self.dataset.labels["train"]))
-
     def provenance(self, recipe: Recipe) -> Provenance:
         """Return what this recipe would be made from. Its model is built, but not trained."""
         return self._plan(recipe)[1]
 
-    def advise_on_threads(self, recipe: Recipe) -> str | None:
-        network = self._plan(recipe)[0].network
-        if self.pool.is_remote or network.is_on_gpu:
-            return None
-        return resources.advise_on_threads(recipe.train, network.size)
-
-    def trace_ahead(self, recipe: Recipe) -> None:
-        """Take one step with each seed, so that the next training finds its traces ready."""
-        one_step = recipe.train.model_copy(update={"steps": 1, "epochs": None})
-        job, _ = self._plan(recipe.model_copy(update={"train": one_step}))
-        next(self.pool.train_seeds(self.dataset, job, one_step.seed_list))
-
     def _plan(self, recipe: Recipe) -> tuple[Job, Provenance]:
-        self.check(recipe)
+        model_files.check_name(recipe.model, self._models)
+        resources.check_batch_size(recipe.train.batch_size, len(self.dataset.labels["train"]))
         recipe = Recipe(data=self.dataset.origin.settings, model=recipe.model, train=recipe.train)
         key = f"{recipe.model.model_dump_json()} {recipe.train.threads} {recipe.train.device}"
         if key not in self._jobs:
@@ -100,6 +84,7 @@ class Runner:
                 if content := seed_cache.get(provenance.seed_key(seed)):
                     keep(replace(TrainOutput.from_bytes(content), is_from_cache=True))
             if missing := [seed for seed in seeds if seed not in outputs]:
+                self.pool.advise_on_threads(job)
                 for output in self.pool.train_seeds(self.dataset, job, missing):
                     key = provenance.made_on(output.environment).seed_key(output.seed)
                     seed_cache.put({key: output.to_bytes()})

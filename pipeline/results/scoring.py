@@ -17,49 +17,34 @@ def score(
     provenance: Provenance, outputs: list[TrainOutput], model: Files, dataset: Dataset
 ) -> Result:
     seeds = [output.seed for output in outputs]
-    predictions, losses, content = {}, {}, {}
+    losses, content = {}, {}
     for split in ("test", "validation"):
         predicted = np.stack([output.predicted[split] for output in outputs])
-        predictions[split] = Predictions(seeds, predicted, dataset.labels[split])
-        losses[split] = [round(output.losses[split], 6) for output in outputs]
-        table = result.predictions_to_csv(predictions[split])
+        table = result.predictions_to_csv(Predictions(seeds, predicted, dataset.labels[split]))
         content[result.predictions_file(split)] = result.with_sources(table, dataset.sources[split])
+        losses[split] = [round(output.losses[split], 6) for output in outputs]
     content[result.EXAMPLES] = result.examples_to_npy(dataset)
-    content[result.METRICS] = files.to_json(_all_metrics(predictions, losses))
-    content[result.CLASSES] = files.to_json(_all_classes(predictions, dataset.info.classes))
     content[result.CURVES] = result.curves_to_csv({output.seed: output.curve for output in outputs})
 
-    return Result(
+    scored = Result(
         provenance=provenance,
         model_sha256=model_folder.digest(model),
         weights={output.seed: output.weights_sha256 for output in outputs},
         first_losses={output.seed: output.first_losses for output in outputs},
         losses=losses,
-        files={},
-    ).with_files(content)
-
-
-def recount_metrics(scored: Result) -> dict[str, float]:
-    """Return what metrics.json should hold."""
-    return _all_metrics(
-        {split: scored.predictions(split) for split in scored.losses}, scored.losses
+        files=content,
     )
+    figures = {result.METRICS: count_metrics(scored), result.CLASSES: count_classes(scored)}
+    return scored.with_files({name: files.to_json(figures[name]) for name in figures})
 
 
-def recount_classes(scored: Result) -> dict[str, list[dict[str, object]]]:
-    """Return what classes.json should hold."""
-    predictions = {split: scored.predictions(split) for split in scored.losses}
-    return _all_classes(predictions, scored.provenance.data.classes)
-
-
-def _all_metrics(
-    predictions: dict[str, Predictions], losses: dict[str, list[float]]
-) -> dict[str, float]:
+def count_metrics(scored: Result) -> dict[str, float]:
     """A name without _mean or _std describes the kept model. With one seed, the SD is 0."""
     metrics = {}
-    for split in predictions:
-        by_seed: dict[str, Array] = {name: predictions[split].scores(name) for name in METRICS}
-        by_seed["loss"] = np.array(losses[split])
+    for split, losses in scored.losses.items():
+        predictions = scored.predictions(split)
+        by_seed: dict[str, Array] = {name: predictions.scores(name) for name in METRICS}
+        by_seed["loss"] = np.array(losses)
         metrics[f"{split}_error_pct"] = 100 * (1 - by_seed["accuracy"][0])
         metrics[f"{split}_error_pct_mean"] = 100 * (1 - by_seed["accuracy"].mean())
         for name, values in by_seed.items():
@@ -69,10 +54,9 @@ def _all_metrics(
     return {name: round(float(value), 6) for name, value in metrics.items()}
 
 
-def _all_classes(
-    predictions: dict[str, Predictions], classes: list[str]
-) -> dict[str, list[dict[str, object]]]:
-    return {split: _precision_and_recall(predictions[split], classes) for split in predictions}
+def count_classes(scored: Result) -> dict[str, list[dict[str, object]]]:
+    classes = scored.provenance.data.classes
+    return {s: _precision_and_recall(scored.predictions(s), classes) for s in scored.losses}
 
 
 def _precision_and_recall(predictions: Predictions, classes: list[str]) -> list[dict[str, object]]:

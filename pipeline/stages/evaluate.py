@@ -27,9 +27,7 @@ def main() -> None:
             mean, std = metrics[f"{split}_accuracy_mean"], metrics[f"{split}_accuracy_std"]
             line += f" (mean of {seeds} seeds {mean:.2%}, SD {100 * std:.2f})"
         print(line)
-    test = result.predictions("test")
-    score, guessing = float(test.scores().mean()), test.guessing_score("accuracy")
-    if fault := phrases.no_better_than_guessing(score, guessing):
+    if fault := phrases.no_better_than_guessing(result.predictions("test"), "accuracy"):
         print(f"This model {fault}. Try a lower train.learning_rate, or another model.")
 
 

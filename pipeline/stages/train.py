@@ -1,5 +1,6 @@
 """train: train and score every seed, and save the first seed's model."""
 
+import os
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,9 @@ def main() -> None:
     with guard.fail_if_inputs_change("train", lambda: _inputs(root)):
         recipe = params.load(root)
         dataset = Dataset.load(root / project.DATASET)
-        address = cluster.address_from_environment()
+        address = os.environ.get("DIGITLAB_RAY")
         with closing(cluster.Cluster(address, dataset) if address else Pool()) as pool:
-            runner = Runner(root, dataset, pool)
-            if advice := runner.advise_on_threads(recipe):
-                terminal.note(advice)
-            trained = runner.train_and_score(recipe)
+            trained = Runner(root, dataset, pool).train_and_score(recipe)
         _save(root, trained)
 
     provenance = trained.result.provenance

@@ -1,7 +1,10 @@
 """Read and upload a run's model, which MLflow stores separately from the run."""
 
+import io
+from contextlib import redirect_stdout
 from typing import Any
 
+import mlflow
 from mlflow.entities import LoggedModelOutput, Run
 
 from pipeline import files
@@ -31,6 +34,13 @@ def read(store: Store, run: Run) -> Files | None:
     if model is None:
         return None
     return lookup.download(model.artifact_location) or None
+
+
+def try_out(content: Files) -> None:
+    """Load a model's folder, and predict its input example."""
+    with files.scratch_copy(content) as folder, redirect_stdout(io.StringIO()):  # Keras prints
+        model = mlflow.pyfunc.load_model(str(folder))
+        model.predict(model.input_example)
 
 
 def is_complete(store: Store, run: Run) -> bool:

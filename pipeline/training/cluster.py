@@ -1,7 +1,6 @@
 """Train each seed as a Ray task. The code and the data are sent along, so no disk is shared."""
 
 import logging
-import os
 import re
 import socket
 from collections.abc import Callable, Iterator
@@ -18,10 +17,6 @@ from pipeline.training.pools import Answer, Pool
 
 RETRIES = 5  # for a task whose worker or node dies
 CONNECT_SECONDS = 5
-
-
-def address_from_environment() -> str | None:
-    return os.environ.get("DIGITLAB_RAY") or None
 
 
 class Cluster(Pool):

@@ -47,9 +47,7 @@ class Features:
             )
         return tuple(output.shape[1:])
 
-    def compute(
-        self, dataset: Dataset, place: str, cache: Cache, is_cancelled: threads.IsCancelled
-    ) -> dict[str, Array]:
+    def compute(self, dataset: Dataset, place: str, cache: Cache) -> dict[str, Array]:
         """Return float32 (examples, values) for each split, from the cache where possible."""
         images = [row for split in SPLITS for row in dataset.images[split]]
         width = math.prod(self.shape)
@@ -74,15 +72,14 @@ class Features:
             count = 1 if place == device.GPU else parallel.cores()
             size = max(1, PIXELS_PER_CALL // self._info.row_length)
             calls = [missing[start : start + size] for start in range(0, len(missing), size)]
-            opened = threads.opened(count, "features", len(missing), " pictures", is_cancelled)
-            with opened as (pool, on_progress):
+            with threads.opened(count, "features", len(missing), " pictures") as (pool, advance):
 
                 def compute_rows(rows: list[int]) -> None:
-                    on_progress(0)
+                    advance(0)
                     with tf.device(place):
                         features[rows] = run(tf.constant(np.stack([images[n] for n in rows])))
                     cache.put({keys[row]: features[row].tobytes() for row in rows})
-                    on_progress(len(rows))
+                    advance(len(rows))
 
                 list(pool.map(compute_rows, calls))
 
@@ -111,6 +108,4 @@ class Features:
         with tf.device(place):
             run = graphs.trace(of_each, tf.TensorSpec([None, self._info.row_length], tf.uint8))
         graphs.check_can_be_saved(run, self._file)
-        if place == device.GPU:
-            graphs.check_runs_on_gpu(run, self._file)
         return run

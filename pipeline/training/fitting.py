@@ -25,7 +25,7 @@ VALUES_PER_BATCH = 400_000  # pixels in or scores out, when classifying
 
 
 @dataclass(frozen=True)
-class Rows:
+class ModelInputs:
     """The examples as the model takes them."""
 
     inputs: dict[str, Array]  # by split: pixels, or features
@@ -39,7 +39,7 @@ class Fitting:
     """The training of one seed."""
 
     loop: Loop
-    rows: Rows
+    rows: ModelInputs
     train: Train
     seed: int
     on_steps: OnProgress

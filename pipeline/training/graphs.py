@@ -1,4 +1,4 @@
-"""Trace a function, and check that its graph can be saved, or can repeat its bits on a GPU."""
+"""Trace functions, and look into their graphs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,27 +7,8 @@ import tensorflow as tf
 
 from pipeline import files
 from pipeline.errors import Problem
-from pipeline.training.device import CPU_REMEDY
 
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
-# The GPU kernels of these ops refuse to run under op determinism. Each op comes with its remedy.
-REFUSED_ON_GPU = {
-    "AdjustContrast": "Use keras.layers.RandomContrast",
-    "AdjustContrastv2": "Use keras.layers.RandomContrast",
-    "Bincount": "Count by summing a one-hot encoding",
-    "CropAndResizeGradBoxes": "Keep trained layers from coming before crop_and_resize",
-    "CropAndResizeGradImage": "Keep trained layers from coming before crop_and_resize",
-    "DenseBincount": "Count by summing a one-hot encoding",
-    "Dilation2DBackpropFilter": "Use max pooling",
-    "Dilation2DBackpropInput": "Use max pooling",
-    "FakeQuantWithMinMaxVarsGradient": "Use a fixed range: fake_quant_with_min_max_args",
-    "FakeQuantWithMinMaxVarsPerChannelGradient": "Use a fixed range: fake_quant_with_min_max_args",
-    "MaxPoolGradWithArgmax": "Use keras.layers.MaxPooling2D",
-    "ResizeNearestNeighborGrad": "Resize with bilinear interpolation, or with UpSampling2D",
-    "SoftmaxCrossEntropyWithLogits": "Use a loss from keras.losses",
-    "SparseSoftmaxCrossEntropyWithLogits": "Use a loss from keras.losses",
-    "SparseTensorDenseMatMul": "Multiply dense tensors",
-}
 
 
 def trace(function: Any, *inputs: Any) -> Any:
@@ -78,16 +59,4 @@ def check_can_be_saved(function: Any, model_file: str) -> None:
             raise Problem(
                 f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
                 "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
-            )
-
-
-def check_runs_on_gpu(function: Any, model_file: str) -> None:
-    for node in list_nodes(function):
-        remedy = REFUSED_ON_GPU.get(node.op)
-        if node.op.startswith("FusedBatchNormGrad") and not node.attr["is_training"].b:
-            remedy = "Use keras.layers.BatchNormalization"
-        if remedy:
-            raise Problem(
-                f"{model_file} uses the op {node.op} (at {node.name}), which cannot give "
-                f"repeatable results on a GPU. {remedy}, or {CPU_REMEDY}."
             )

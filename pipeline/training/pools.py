@@ -1,37 +1,45 @@
 """Where seeds are trained on this machine: in this process, or in worker processes."""
 
-import multiprocessing
+import logging
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pipeline.data.dataset import Dataset
 from pipeline.parallel import ProcessPool
 from pipeline.params import Train
-from pipeline.training import resources, startup, worker
+from pipeline.training import resources, worker
 from pipeline.training.job import Job
 from pipeline.training.output import TrainOutput
 
 SECONDS_BETWEEN_POLLS = 0.02
-SECONDS_TO_STOP = 1  # a cancelled worker that takes longer is killed
+SECONDS_TO_FINISH = 1  # waiting for a short task is quicker than starting a new worker
 
 Answer = TypeVar("Answer")
+
+log = logging.getLogger(__name__)
 
 
 class Pool:
     """Runs the tasks of worker.py. This base class runs them in the calling process."""
 
     is_remote = False
+    _has_advised = False
+
+    def advise_on_threads(self, job: Job) -> None:
+        """Say once if a large model that trains alone leaves most of the cores idle."""
+        if self._has_advised or self.count_slots() > 1 or job.network.is_on_gpu:
+            return
+        if advice := resources.advise_on_threads(job.recipe.train, job.network.size):
+            log.info(advice)
+            self._has_advised = True
 
     def count_slots(self) -> int:
         """Return how many recipes should be in training at once."""
         return 1
-
-    def preload(self, train: Train) -> None:
-        """Let a worker import TensorFlow while the caller does something else."""
 
     def run(
         self, task: Callable[..., Answer], dataset: Dataset, train: Train, *args: Any
@@ -44,19 +52,18 @@ class Pool:
         return worker.trainer_for(dataset, job.recipe).train_seeds(job, seeds)
 
     def close(self) -> None:
-        worker.start()  # this frees the Trainer
+        worker.forget_trainer()
 
 
 class LocalProcesses(Pool):
     """Worker processes, which leave the caller free to log, and can be stopped at any moment.
 
-    While `cancelled` is set, waiting for a task stops the workers and raises CancelledError.
+    While `cancelled` is set, no task starts, a long one is killed, and CancelledError is raised.
     """
 
     def __init__(self, count: int = 1, cancelled: threading.Event | None = None) -> None:
         self._count = count
         self._cancelled = cancelled or threading.Event()
-        self._cancel_flag = multiprocessing.RawValue("b", 0)
         # A process cannot change its threads or its device, so each pair of them gets a pool.
         self._pools: dict[tuple[int, str], ProcessPool] = {}
         self._scratch = tempfile.TemporaryDirectory()
@@ -66,15 +73,17 @@ class LocalProcesses(Pool):
     def count_slots(self) -> int:
         return self._count
 
-    def preload(self, train: Train) -> None:
-        self._pool_for(train).submit(startup.import_tensorflow)
-
     def run(
         self, task: Callable[..., Answer], dataset: Dataset, train: Train, *args: Any
     ) -> Answer:
         pool = self._pool_for(train)
         with pool.deaths_explained("Lower train.batch_size or free some memory"):
-            return self._await(pool, pool.submit(task, self._share(dataset), *args))
+            running = pool.submit(task, self._share(dataset), *args)
+            while not wait([running], SECONDS_BETWEEN_POLLS).done:
+                if self._cancelled.is_set() and not wait([running], SECONDS_TO_FINISH).done:
+                    pool.kill()
+                    raise CancelledError
+            return running.result()
 
     def train_seeds(self, dataset: Dataset, job: Job, seeds: list[int]) -> Iterator[TrainOutput]:
         train, network = job.recipe.train, job.network
@@ -94,7 +103,7 @@ class LocalProcesses(Pool):
             if self._cancelled.is_set():
                 raise CancelledError
             if key not in self._pools or self._pools[key].has_ended:
-                self._pools[key] = ProcessPool(self._count, worker.start, self._cancel_flag)
+                self._pools[key] = ProcessPool(self._count)
             return self._pools[key]
 
     def _share(self, dataset: Dataset) -> worker.SavedDataset:
@@ -108,13 +117,3 @@ class LocalProcesses(Pool):
                 dataset.save(Path(self._scratch.name))
                 self._saved = worker.SavedDataset(Path(self._scratch.name), dataset.info)
             return self._saved
-
-    def _await(self, pool: ProcessPool, task: Future[Answer]) -> Answer:
-        while not wait([task], SECONDS_BETWEEN_POLLS).done:
-            if self._cancelled.is_set():
-                self._cancel_flag.value = 1
-                if not wait([task], SECONDS_TO_STOP).done:  # as in an endless loop of the model's
-                    pool.kill()
-                self._cancel_flag.value = 0
-                raise CancelledError
-        return task.result()

@@ -8,19 +8,18 @@ from contextlib import contextmanager
 from pipeline import progress
 
 OnProgress = Callable[[int], None]  # takes the units just finished, and raises to stop the work
-IsCancelled = Callable[[], bool]
 
 
 @contextmanager
 def opened(
-    count: int, title: str, total: int, unit: str, is_cancelled: IsCancelled
+    count: int, title: str, total: int, unit: str
 ) -> Iterator[tuple[ThreadPoolExecutor, OnProgress]]:
-    """The threads stop when the block ends, or when the work is cancelled."""
+    """The threads stop when the block ends, as it does on an error or on Ctrl-C."""
     stopped = threading.Event()
     with progress.track(title, total, unit) as advance, ThreadPoolExecutor(count) as pool:
 
         def on_progress(done: int) -> None:
-            if stopped.is_set() or is_cancelled():
+            if stopped.is_set():
                 raise CancelledError
             advance(done)
 

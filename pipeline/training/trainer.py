@@ -26,7 +26,7 @@ from pipeline.training import (
     threads,
 )
 from pipeline.training.features import Features
-from pipeline.training.fitting import Fitting, Rows
+from pipeline.training.fitting import Fitting, ModelInputs
 from pipeline.training.job import Job, Network
 from pipeline.training.loop import Loop, pack, to_tensor
 from pipeline.training.model_code import ModelCode
@@ -40,14 +40,13 @@ class Trainer:
     Seeds train in rounds. Each seed of a round has a slot, with its own thread and Loop.
     """
 
-    def __init__(self, dataset: Dataset, place: str, is_cancelled: threads.IsCancelled) -> None:
+    def __init__(self, dataset: Dataset, place: str) -> None:
         self.dataset = dataset
         self._place = place
-        self._is_cancelled = is_cancelled
         self._network: Network | None = None  # the last one that was inspected
         self._features: Features | None = None  # of that network
         # Each of these comes with a key that says what it was made for.
-        self._rows: tuple[object, Rows] | None = None
+        self._rows: tuple[object, ModelInputs] | None = None
         self._loops: dict[int, tuple[object, Loop]] = {}  # by slot
 
     def inspect(self, recipe: Recipe, models: Files) -> Network:
@@ -89,7 +88,7 @@ class Trainer:
         rounds = resources.plan_rounds(seeds, train, job.network.size, self._place == device.GPU)
         rows = self._load_rows(job)
         steps = train.steps * len(seeds)
-        opened = threads.opened(len(rounds[0]), "train", steps, " steps", self._is_cancelled)
+        opened = threads.opened(len(rounds[0]), "train", steps, " steps")
         with model_code.importable(job.models) as code, opened as (pool, on_steps):
             for group in rounds:
                 started = time.monotonic()
@@ -149,15 +148,13 @@ class Trainer:
             traced_for, loop = self._loops.get(slot, (None, None))
             if loop is None or key is None or key != traced_for:
                 loop = Loop(model, recipe, info, self._features.shape if self._features else None)
-                if self._place == device.GPU:
-                    graphs.check_runs_on_gpu(loop.run_steps, recipe.model.file)
                 self._loops[slot] = key, loop
             labels = self.dataset.labels["train"]
             class_weights = schedule.class_weights(recipe.train, labels, len(info.classes))
             loop.restart_from(model, recipe.train.label_smoothing, class_weights)
         return loop
 
-    def _load_rows(self, job: Job) -> Rows:
+    def _load_rows(self, job: Job) -> ModelInputs:
         """Return the model's inputs, with the training split copied to the device."""
         key = self._features.digest if self._features else None
         if self._rows is None or self._rows[0] != key:
@@ -172,14 +169,12 @@ class Trainer:
                     # The model file may change Keras's settings, under which `features` must run.
                     network.start_afresh(seed=0)
                     code.import_functions(job.recipe.model)
-                    inputs = self._features.compute(
-                        self.dataset, self._place, opened, self._is_cancelled
-                    )
+                    inputs = self._features.compute(self.dataset, self._place, opened)
             with tf.device(self._place), failures.machine_errors_explained():
                 words = to_tensor(pack(inputs["train"]), self._place)
                 # TensorFlow would keep int32 labels on the host, and copy them all at each step.
                 labels = tf.constant(self.dataset.labels["train"], tf.int64)
-            self._rows = key, Rows(inputs, self.dataset.labels, words, labels)
+            self._rows = key, ModelInputs(inputs, self.dataset.labels, words, labels)
         return self._rows[1]
 
     def _fit(self, fitting: Fitting, slot: int) -> TrainOutput:

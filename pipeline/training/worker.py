@@ -1,7 +1,7 @@
 """The tasks that a pool runs. Each process keeps one Trainer, and so its traces, between tasks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.data.dataset import Dataset, DatasetInfo
 from pipeline.errors import Problem
@@ -25,12 +25,11 @@ class SavedDataset(NamedTuple):
 Data = Dataset | SavedDataset
 
 _trainer: "Trainer | None" = None
-_cancel_flag: Any = None  # a multiprocessing.RawValue, which the parent process sets
 
 
-def start(cancel_flag: Any = None) -> None:
-    global _trainer, _cancel_flag
-    _trainer, _cancel_flag = None, cancel_flag
+def forget_trainer() -> None:
+    global _trainer
+    _trainer = None
 
 
 def inspect(data: Data, recipe: Recipe, models: Files) -> Network:
@@ -51,7 +50,7 @@ def trainer_for(data: Data, recipe: Recipe) -> "Trainer":
     from pipeline.training.trainer import Trainer
 
     if _trainer is None or _trainer.dataset.info != data.info:
-        _trainer = Trainer(_load(data), place, _is_cancelled)
+        _trainer = Trainer(_load(data), place)
     return _trainer
 
 
@@ -62,7 +61,3 @@ def _load(data: Data) -> Dataset:
     if dataset is None or dataset.info != data.info:
         raise Problem(f"{data.folder} changed while this command ran. Run the command again.")
     return dataset
-
-
-def _is_cancelled() -> bool:
-    return _cancel_flag is not None and bool(_cancel_flag.value)

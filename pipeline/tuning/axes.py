@@ -1,5 +1,7 @@
 """Parse `KEY=V1,V2` and `KEY=LOW..HIGH` arguments into the values that each key can take."""
 
+import itertools
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +13,7 @@ from pipeline.params import Recipe
 NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 RANGE = re.compile(rf"({NUMBER}) *\.\. *({NUMBER})")
 WHOLE_NUMBER_KEYS = ("train.batch_size", "train.steps", "train.patience")
+MAX_TRIALS = 10_000
 LOG_RATIO = 10  # A range whose ends differ by at least this factor is searched on a log scale.
 
 
@@ -49,6 +52,20 @@ def parse(base: Recipe, arguments: list[str]) -> Axes:
     if "train.steps" in axes and base.train.epochs and "train.epochs" not in axes:
         raise Problem("train.epochs is set, and replaces train.steps. Sweep train.epochs instead.")
     return axes
+
+
+def expand(base: Recipe, axes: Axes) -> list[Recipe]:
+    """Return each distinct recipe. A range gives its two ends, which validates a search."""
+    lists = [axis.ends if isinstance(axis, Range) else axis for axis in axes.values()]
+    count = math.prod(map(len, lists))
+    if count > MAX_TRIALS:
+        raise Problem(f"The grid has {count:,} trials, and the limit is {MAX_TRIALS:,}. Split it.")
+
+    recipes = {}
+    for combination in itertools.product(*lists):
+        recipe = with_values(base, dict(zip(axes, combination, strict=True)))
+        recipes[recipe.model_dump_json()] = recipe
+    return list(recipes.values())
 
 
 def with_values(base: Recipe, values: dict[str, Any]) -> Recipe:

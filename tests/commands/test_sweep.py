@@ -7,12 +7,12 @@ import pytest
 from pipeline import params
 from pipeline.errors import Problem
 from pipeline.training import cluster
-from pipeline.tuning import axes, grid
+from pipeline.tuning import axes
 from tests.helpers.servers import free_port, wait_until
 
 
 def expand(*arguments):
-    return grid.expand(params.Params(), axes.parse(params.Params(), arguments))
+    return axes.expand(params.Params(), axes.parse(params.Params(), arguments))
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,8 @@ def raise_kept_model(points):
         sources = np.array([name.encode() for name in result.sources("test")])
         content["test_predictions.csv"] = with_sources(predictions_to_csv(predictions), sources)
         forged = result.with_files(content)
-        content["metrics.json"] = files.to_json(scoring.recount_metrics(forged))
-        content["classes.json"] = files.to_json(scoring.recount_classes(forged))
+        content["metrics.json"] = files.to_json(scoring.count_metrics(forged))
+        content["classes.json"] = files.to_json(scoring.count_classes(forged))
 
     return change
 

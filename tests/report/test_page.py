@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 
 from pipeline.report.page import document, examples
 from pipeline.report.phrases import seed_ranges
-from pipeline.report.review import Review
 from pipeline.results.comparison import Comparison
 from pipeline.verdict.judgement import judge
 from pipeline.verdict.predictions import Predictions
@@ -35,7 +34,7 @@ def report(history):
 def review(base, candidate, labels, classes, sources=None, pictures=None):
     sides = [Predictions([0, 1, 2], np.array(side), np.array(labels)) for side in (base, candidate)]
     sources = sources or [f"{number}.png" for number in range(len(labels))]
-    return Review(Comparison(("old", "new"), classes, judge(*sides), sources), pictures=pictures)
+    return Comparison(("old", "new"), classes, judge(*sides), sources, pictures=pictures)
 
 
 @pytest.mark.parametrize(("screen", "scheme"), [(LAPTOP, "light"), (PHONE, "dark")])

@@ -11,7 +11,6 @@ from pipeline import files
 from pipeline.commands.verify import consistency
 from pipeline.errors import Problem
 from pipeline.report import comparison as reports
-from pipeline.report.review import Review
 from pipeline.results import comparison, scoring
 from pipeline.results.result import Result
 from pipeline.training.provenance import Provenance
@@ -66,18 +65,18 @@ def test_the_judged_examples_are_those_that_both_scored(base, tmp_path):
     assert np.array_equal(old.predicted, base.predictions("test").predicted[:, places])
 
     for style in ("text", "markdown", "html"):
-        report = reports.render(Review(compared), style)
+        report = reports.render(compared, style)
         assert "300 added, 40 removed and 1 relabelled" in report
         assert f"the {len(judged)} test examples that both scored" in report
         assert f"x_train[{kept.tolist().index(fixed)}]" in report
-    report = json.loads(reports.render(Review(compared), "json"))
+    report = json.loads(reports.render(compared, "json"))
     assert (report["data"]["added"], report["judged_examples"]) == (300, len(judged))
 
 
 def test_a_smaller_size_is_judged_on_the_same_examples(base, tmp_path):
     compared = compare(base, result_of(tmp_path, X[:1200], NAMES[Y[:1200]], size=2, colour=True))
     assert (compared.judgement.verdict, compared.sources) == ("worse", base.sources("test"))
-    assert "was 8x8 grey, and is now 2x2 colour" in reports.render(Review(compared), "text")
+    assert "was 8x8 grey, and is now 2x2 colour" in reports.render(compared, "text")
 
 
 def test_renaming_a_class_is_no_gain(base, tmp_path):
@@ -95,7 +94,7 @@ def test_classes_can_come_and_go(base, tmp_path):
     compared = compare(base, candidate)
     assert compared.classes == ["ant", "cat", "dog", "bird"]
     assert compared.judgement.base.scores().mean() > 0.8
-    assert "classes added: ant; classes removed: bird" in reports.render(Review(compared), "text")
+    assert "classes added: ant; classes removed: bird" in reports.render(compared, "text")
 
 
 def test_copying_the_test_split_into_training_gains_nothing(tmp_path):
@@ -103,7 +102,7 @@ def test_copying_the_test_split_into_training_gains_nothing(tmp_path):
     honest, leaky = (result_of(tmp_path, X[:n], Y[:n], **test) for n in (300, 1500))
     compared = compare(honest, leaky)
     assert compared.judgement.verdict == "equivalent"
-    assert "1,200 copies of scored examples left out" in reports.render(Review(compared), "text")
+    assert "1,200 copies of scored examples left out" in reports.render(compared, "text")
 
 
 def test_too_few_in_common_is_refused_and_each_remedy_works(base, tmp_path):

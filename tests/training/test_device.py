@@ -17,10 +17,28 @@ from pipeline.training.pools import LocalProcesses
 from pipeline.training.resources import ModelSize
 from tests.helpers.machine import need
 from tests.helpers.sandbox import REPOSITORY, Project
-from tests.helpers.training import SHIPPED, own_model, recipe, stack, trace_only, train
+from tests.helpers.training import SHIPPED, recipe, trace_only, train
 
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 MODELS = [path.removeprefix("models/").removesuffix(".py") for path in SHIPPED]
+# The GPU kernels of these ops refuse to run under op determinism.
+REFUSED_ON_GPU = [
+    "AdjustContrast",
+    "AdjustContrastv2",
+    "Bincount",
+    "CropAndResizeGradBoxes",
+    "CropAndResizeGradImage",
+    "DenseBincount",
+    "Dilation2DBackpropFilter",
+    "Dilation2DBackpropInput",
+    "FakeQuantWithMinMaxVarsGradient",
+    "FakeQuantWithMinMaxVarsPerChannelGradient",
+    "MaxPoolGradWithArgmax",
+    "ResizeNearestNeighborGrad",
+    "SoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogits",
+    "SparseTensorDenseMatMul",
+]
 without_gpu = pytest.mark.skipif(HAS_GPU, reason="this machine has a GPU")
 
 
@@ -103,22 +121,14 @@ def test_every_op_has_a_gpu_kernel_that_runs_under_determinism(mnist, name, opti
     ops = {node.op for node in nodes}
     assert {"MatMul", "LogSoftmax"} <= ops
     assert not {node.op for node in nodes if not has_gpu_kernel(node)}
-    assert not ops & set(graphs.REFUSED_ON_GPU)
+    assert not ops & set(REFUSED_ON_GPU)
     # These refuse only for some types, attributes or platforms.
     assert not [op for op in ops if "Segment" in op or "Scatter" in op]
     assert all(node.attr["is_training"].b for node in nodes if "FusedBatchNormGrad" in node.op)
 
 
 def test_the_refused_ops_exist():
-    assert all(hasattr(tf.raw_ops, op) for op in graphs.REFUSED_ON_GPU)
-
-
-def test_a_users_op_that_a_gpu_refuses_is_named_with_its_remedy(dataset):
-    models = own_model(stack("layers.Conv2D(2, 3)", "layers.Resizing(20, 20, 'nearest')"))
-    loop = trace_only(dataset, models, recipe("own"))
-    message = "own.py uses the op ResizeNearestNeighborGrad .*bilinear.*set train.device to cpu"
-    with pytest.raises(Problem, match=message):
-        graphs.check_runs_on_gpu(loop.run_steps, "models/own.py")
+    assert all(hasattr(tf.raw_ops, op) for op in REFUSED_ON_GPU)
 
 
 def test_a_refusal_that_shows_only_as_the_op_runs_is_explained():

@@ -1,31 +1,29 @@
 """Run a sweep: check its settings, train them, rank them, and apply the winner."""
 
 import logging
+import os
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline import parallel, params, progress, project
 from pipeline.commands import edit_params
+from pipeline.commands.sweep.trials import Trials
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.params import Params, Recipe
 from pipeline.refs import references
 from pipeline.results.runner import Runner
-from pipeline.tracking import links, local
+from pipeline.tracking import links, local, running_ui, tables
+from pipeline.tracking.store import Store
 from pipeline.training import cluster, resources
 from pipeline.training.pools import LocalProcesses, Pool
-from pipeline.tuning import axes, grid, ranking
+from pipeline.tuning import axes, ranking, search
 from pipeline.tuning.axes import Axes, Range
 from pipeline.tuning.trials import Setting, Trial
 from pipeline.verdict.predictions import Metric
-
-if TYPE_CHECKING:
-    from pipeline.commands.sweep.trials import Trials
-    from pipeline.tracking.store import Store
 
 DEFAULT_BUDGET = 60
 MAX_PROCESSES = 4  # a search trains this many trials at once
@@ -56,24 +54,13 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
     if budget is None and any(isinstance(axis, Range) for axis in swept.values()):
         budget = DEFAULT_BUDGET
     if budget is not None:
-        from pipeline.tuning import search
-
         search.check(swept, budget)
-    recipes = grid.expand(settings, swept)
+    recipes = axes.expand(settings, swept)
 
     dataset = sources.load_or_prepare(settings.data, root)
-    with ExitStack() as stack:
-        pool = stack.enter_context(closing(_open_pool(settings, dataset, budget, ray_address)))
-        runner = Runner(root, dataset, pool)
-        for recipe in recipes:
-            runner.check(recipe)
-        pool.preload(recipes[0].train)  # TensorFlow loads there while MLflow loads here
-        store = stack.enter_context(references.open_store(root))
-        from pipeline.commands.sweep.trials import Trials
-
-        trials = Trials(root, store, runner, recipes, budget)
-        if budget is None and (advice := runner.advise_on_threads(recipes[0])):
-            log.info(advice)
+    pool = _open_pool(settings, dataset, budget, ray_address)
+    with closing(pool), references.open_store(root) as store:
+        trials = Trials(root, store, Runner(root, dataset, pool), recipes, budget)
         searched: list[Setting] = []
         if budget is None:
             ranked = _run_grid(trials, recipes, settings.review.metric)
@@ -85,7 +72,7 @@ def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str
 
 
 def _open_pool(settings: Recipe, dataset: Dataset, budget: int | None, address: str | None) -> Pool:
-    if address := address or cluster.address_from_environment():
+    if address := address or os.environ.get("DIGITLAB_RAY"):
         return cluster.Cluster(address, dataset)
     # A grid's seeds fill the cores from one process, but a search trains one seed per trial.
     may_use_gpu = settings.train.device != "cpu" and shutil.which("nvidia-smi")
@@ -96,10 +83,8 @@ def _open_pool(settings: Recipe, dataset: Dataset, budget: int | None, address: 
     return LocalProcesses(max(1, min(for_cores, for_memory, MAX_PROCESSES)))
 
 
-def _publish(store: "Store", name: str, ranks: dict[str, str]) -> str:
+def _publish(store: Store, name: str, ranks: dict[str, str]) -> str:
     """Store the ranking, and say where to see it. A link is given only if it works now."""
-    from pipeline.tracking import running_ui, tables
-
     tables.set_ranks(store, name, ranks)
     page = tables.share(store, name)
     if local.is_server(store.uri):
@@ -109,7 +94,7 @@ def _publish(store: "Store", name: str, ranks: dict[str, str]) -> str:
     return f"To see it in MLflow: digitlab ui {name}"
 
 
-def _run_grid(trials: "Trials", recipes: list[Recipe], metric: Metric) -> list[Trial]:
+def _run_grid(trials: Trials, recipes: list[Recipe], metric: Metric) -> list[Trial]:
     done = trials.find_logged(recipes)
     log.info(f"{trials.name}: {len(recipes)} trials, {len(done)} already done")
     with progress.track("sweep", len(recipes) - len(done), " trials") as advance:
@@ -120,11 +105,9 @@ def _run_grid(trials: "Trials", recipes: list[Recipe], metric: Metric) -> list[T
 
 
 def _run_search(
-    trials: "Trials", settings: Params, swept: Axes, budget: int
+    trials: Trials, settings: Params, swept: Axes, budget: int
 ) -> tuple[list[Setting], Trial]:
     """A search resumes by starting again, and takes the trials that it finished from MLflow."""
-    from pipeline.tuning.search import Search
-
     log.info(f"{trials.name}: a search with a budget of {budget:,} seeds")
     reused = 0
     with progress.track("search", budget, " seeds") as advance:
@@ -137,7 +120,7 @@ def _run_search(
             advance(seeds)
             return trials.train_rest(recipes, done, lambda recipe: advance(recipe.train.seeds))
 
-        outcome = Search(settings, swept, settings.review.metric, train).run(budget)
+        outcome = search.Search(settings, swept, settings.review.metric, train).run(budget)
     if reused:
         log.info(f"{reused:,} seeds were already done")
     return outcome

@@ -19,13 +19,13 @@ MAX_NEAR_TIES = 0.002  # as a share of the examples
 
 def figure_faults(result: Result) -> Iterator[str]:
     try:
-        counted = scoring.recount_metrics(result)
+        counted = scoring.count_metrics(result)
         for key, recorded in result.metrics.items():
             if key not in counted:
                 yield f"{METRICS} has {key}, which digitlab does not write."
             elif abs(counted[key] - recorded) > MAX_FIGURE_GAP:
                 yield f"{METRICS} has {key} {recorded}, but the predictions give {counted[key]}."
-        if json.loads(result.files[CLASSES]) != scoring.recount_classes(result):
+        if json.loads(result.files[CLASSES]) != scoring.count_classes(result):
             yield f"{CLASSES} has other precisions or recalls than the predictions give."
         yield from _curve_faults(result)
     except (ValueError, TypeError, LookupError, AttributeError):

@@ -45,7 +45,7 @@ def watch(root: Path, base_name: str) -> Iterator[Round]:
         while True:
             saves.settle()
             try:
-                yield from watcher.run_round(saves.data_state)
+                yield watcher.run_round(saves.data_state)
             except CancelledError:
                 log.info("Saved again, so that training was cancelled.")
             except (Problem, OSError) as problem:
@@ -59,21 +59,17 @@ class Watcher:
         self._base_name = base_name
         self._pool = pool
         self._code = project.code_digests(*project.TRAINING_STAGES)
-        self._has_advised = False
         # Each of these comes with a key that says what it was made from.
         self._dataset: tuple[object, Dataset] | None = None
         self._base: tuple[str, Reference] | None = None
 
-    def run_round(self, data_state: object) -> Iterator[Round]:
+    def run_round(self, data_state: object) -> Round:
         """`data_state` stays equal for as long as the source's files do not change."""
         started = time.monotonic()
         if project.code_digests(*project.TRAINING_STAGES) != self._code:
             raise Problem("digitlab's own training code has changed. Start `digitlab watch` again.")
         settings = params.load(self._root)
         runner = Runner(self._root, self._load_dataset(settings.data, data_state), self._pool)
-        if not self._has_advised and (advice := runner.advise_on_threads(settings)):
-            log.info(advice)
-            self._has_advised = True
         trained = runner.train_and_score(settings)
 
         # If logging fails, the verdict is still worth having, and the other way round.
@@ -88,11 +84,7 @@ class Watcher:
             compared = comparison.of_results(names, results, settings.review.metric)
         except Problem as problem:
             faults.append(str(problem))
-        yield Round(trained.result, compared, faults, time.monotonic() - started)
-
-        if all(output.is_from_cache for output in trained.outputs):
-            with suppress(CancelledError):  # the user was not waiting for this
-                runner.trace_ahead(settings)
+        return Round(trained.result, compared, faults, time.monotonic() - started)
 
     def _load_dataset(self, settings: params.Data, data_state: object) -> Dataset:
         key = settings, data_state

@@ -11,14 +11,14 @@ from pipeline.errors import counted
 from pipeline.report import curves, escapes, wording
 from pipeline.report.page import classes, examples, plots
 from pipeline.report.phrases import describe_preparation, score_name
-from pipeline.report.review import Review
+from pipeline.results.comparison import Comparison
 from pipeline.results.result import Result
 
 FOLDER = Path(__file__).parent
 
 
-def render(review: Review, mlflow_link: str | None = None) -> str:
-    comparison, judgement = review.comparison, review.comparison.judgement
+def render(comparison: Comparison, mlflow_link: str | None = None) -> str:
+    judgement = comparison.judgement
     results = comparison.results or ()
     script = (FOLDER / "page.js").read_text("utf-8")
     environment = jinja2.Environment(
@@ -34,14 +34,14 @@ def render(review: Review, mlflow_link: str | None = None) -> str:
         passes=judgement.passes,
         names=comparison.names,
         score=score_name(judgement.metric, comparison.split),
-        origins=_origins(review),
+        origins=_origins(comparison),
         interval=plots.interval(judgement),
         seeds=plots.seeds(judgement),
-        curves=[plots.curves(panel) for panel in curves.panels(results)] if results else [],
+        curves=curves.panels(results) if results else [],
         curves_legend=curves.legend(results),
         classes=classes.rows(comparison),
-        groups=examples.groups(review),
-        lacks_data=bool(results) and review.pictures is None,
+        groups=examples.groups(comparison),
+        lacks_data=bool(results) and comparison.pictures is None,
         mlflow_link=mlflow_link,
         style=Markup((FOLDER / "page.css").read_text("utf-8")),
         script=Markup(script),
@@ -54,12 +54,12 @@ def _printable(value: object) -> object:
     return escapes.for_terminal(str(value)) if is_text else value
 
 
-def _origins(review: Review) -> list[list[str]]:
-    results = review.comparison.results
-    if results is None or review.commits is None:
+def _origins(comparison: Comparison) -> list[list[str]]:
+    results = comparison.results
+    if results is None or comparison.commits is None:
         return []
     return [
-        ["commit", *review.commits],
+        ["commit", *comparison.commits],
         ["run", *(result.name for result in results)],
         ["data", *map(_describe_data, results)],
     ]

@@ -8,7 +8,7 @@ from pipeline.files import Array
 from pipeline.report import wording
 from pipeline.report.canvas import data_uri, image_tile
 from pipeline.report.phrases import seed_ranges
-from pipeline.report.review import Review
+from pipeline.results.comparison import Comparison
 from pipeline.verdict.predictions import Predictions
 
 MAX_EXAMPLES = 5000  # per group
@@ -45,13 +45,12 @@ class Group:
         return sum(example.picture is not None for example in self.examples)
 
 
-def groups(review: Review) -> list[Group]:
-    comparison = review.comparison
+def groups(comparison: Comparison) -> list[Group]:
     sides = comparison.judgement.base, comparison.judgement.candidate
     limit = min(MAX_EXAMPLES, MAX_ANSWERS // sum(len(side.seeds) for side in sides))
     members = wording.example_groups(comparison)
     listed = {title: numbers[:limit].tolist() for title, numbers in members.items()}
-    pictures = _encode_pictures(review.pictures, list(listed.values()))
+    pictures = _encode_pictures(comparison.pictures, list(listed.values()))
 
     def describe(number: int) -> ExampleCard:
         label = int(sides[0].labels[number])
