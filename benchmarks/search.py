@@ -11,8 +11,8 @@ from benchmarks.pools import MODELS, fashion
 from pipeline.params import Recipe
 from pipeline.training import startup
 from pipeline.tuning import axes
+from pipeline.tuning.ranking import Trial
 from pipeline.tuning.search import Search
-from pipeline.tuning.trials import Trial
 from pipeline.verdict.predictions import Predictions
 
 AXES = axes.parse(Recipe(), ["train.learning_rate=0.001..3", "train.batch_size=16..512"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pipeline.errors import counted
 from pipeline.report import tables
 from pipeline.report.phrases import score_name
-from pipeline.tuning.trials import Setting, Trial
+from pipeline.tuning.ranking import Setting, Trial
 from pipeline.verdict.gate import MIN_SEEDS
 from pipeline.verdict.predictions import Metric
 

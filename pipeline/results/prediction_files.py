@@ -1,7 +1,5 @@
 """Read predictions from any framework, as CSV with the columns example, label and seed_N."""
 
-import csv
-import itertools
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.data.formats.delimited import DELIMITERS, errors_explained
+from pipeline.data.formats import delimited
 from pipeline.data.labels import class_name, is_number
 from pipeline.errors import Problem
 from pipeline.verdict import arrays
 from pipeline.verdict.predictions import Predictions
 
-MAX_TITLE_LINES = 20
+ROWS_PER_CHUNK = 100_000
 MAX_BYTES = 2**30
 LAYOUT = "Give it the columns example, label, and seed_0, seed_1, ... with the predicted classes."
 
@@ -66,21 +64,13 @@ def _read(path: Path) -> pd.DataFrame:
     """Read a table indexed by example, with `label`, `source` and a numbered column per seed."""
     if path.stat().st_size > MAX_BYTES:
         raise Problem(f"{path} is over 1 GiB. Pass its arrays to digitlab.compare in Python.")
-    with errors_explained(path):
-        header_line, delimiter, header = _find_header(path)
-        cells = pd.read_csv(
-            path,
-            sep=delimiter,
-            encoding="utf-8-sig",
-            skiprows=header_line - 1,
-            header=None,
-            dtype=str,
-            keep_default_na=False,  # NA and None can be classes.
-            skip_blank_lines=False,  # The index must count every line.
-            skipinitialspace=True,
-        )
-    cells.index += header_line
-    rows = cells.iloc[1:].fillna("")
+    with delimited.open_frames(path, _is_header) as opened:
+        if not opened.header or not _is_header(opened.header):
+            raise Problem(f"{path} has no header with `example` and `label`. {LAYOUT}")
+        if not opened.sample:
+            raise Problem(f"{path} has no examples. Give it one row for each.")
+        header = [name.strip().lower() for name in opened.header]
+        rows = pd.concat(opened.chunks(ROWS_PER_CHUNK, range(opened.width))).fillna("")
 
     columns = _find_columns(path, header)
     table = pd.DataFrame({name: _tidy(rows[position]) for name, position in columns.items()})
@@ -106,16 +96,8 @@ def _read(path: Path) -> pd.DataFrame:
     return table.assign(source=sources).set_index("example")
 
 
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
-    """Return the header's line number, delimiter and names. A title may come before it."""
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(itertools.islice(file, MAX_TITLE_LINES), 1):
-            for delimiter in DELIMITERS:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                names = [cell.strip().lower() for cell in cells]
-                if "example" in names and "label" in names:
-                    return number, delimiter, names
-    raise Problem(f"{path} has no header with `example` and `label`. {LAYOUT}")
+def _is_header(row: list[str]) -> bool:
+    return {"example", "label"} <= {name.strip().lower() for name in row}
 
 
 def _find_columns(path: Path, header: list[str]) -> dict[str | int, int]:

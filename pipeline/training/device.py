@@ -86,9 +86,7 @@ def _find_gpus(wanted: str) -> list[Any]:
 
 def _driver_sees_gpu() -> bool:
     tool = shutil.which("nvidia-smi")
-    if tool is None:
-        return False
-    return b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True).stdout
+    return tool is not None and b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True).stdout
 
 
 def _how_to_get_cuda() -> str:

@@ -15,7 +15,7 @@ import optuna
 from pipeline.errors import Problem
 from pipeline.params import Recipe
 from pipeline.tuning.axes import Axes, Range, with_values
-from pipeline.tuning.trials import Setting, Trial
+from pipeline.tuning.ranking import Setting, Trial
 from pipeline.verdict.predictions import Metric
 
 MIN_BUDGET = 4

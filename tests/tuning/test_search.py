@@ -14,8 +14,8 @@ from pipeline.errors import Problem
 from pipeline.training.pools import LocalProcesses
 from pipeline.tuning import axes
 from pipeline.tuning.axes import Range
+from pipeline.tuning.ranking import Trial
 from pipeline.tuning.search import Search
-from pipeline.tuning.trials import Trial
 from pipeline.verdict.predictions import Predictions
 from tests.helpers.servers import wait_until
 from tests.helpers.training import SHIPPED, bits, recipe, train

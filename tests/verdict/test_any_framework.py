@@ -179,7 +179,7 @@ def test_files_as_people_save_them(
         ("example,label,seed_0\n1,a,0\n2,b,1", "classes such as '0', and labels such as 'a'"),
         ("example,label,seed_0\n1,a,a\n3,b,b", "lacks 1 of the 2 examples.*such as 2"),
         ("example,label,seed_0\n1,a,a\n2,a,b", "2 is b in .*and a in"),
-        ("example,label,seed_0\n", "lacks 2 of the 2 examples"),
+        ("example,label,seed_0\n", "has no examples"),
         ("example,label,seed_0\n1,\xe9,a\n2,b,b", "not UTF-8"),
     ],
 )

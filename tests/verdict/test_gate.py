@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import digitlab
-from pipeline.tuning.ranking import rank
-from pipeline.tuning.trials import Trial
+from pipeline.tuning.ranking import Trial, rank
 from pipeline.verdict.judgement import judge
 from tests.helpers.simulation import from_correct, simulate
 

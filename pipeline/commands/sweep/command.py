@@ -22,7 +22,7 @@ from pipeline.training import cluster, resources
 from pipeline.training.pools import LocalProcesses, Pool
 from pipeline.tuning import axes, ranking, search
 from pipeline.tuning.axes import Axes, Range
-from pipeline.tuning.trials import Setting, Trial
+from pipeline.tuning.ranking import Setting, Trial
 from pipeline.verdict.predictions import Metric
 
 DEFAULT_BUDGET = 60

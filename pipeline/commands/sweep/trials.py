@@ -15,7 +15,7 @@ from pipeline.results.result import run_name
 from pipeline.results.runner import Runner, Trained
 from pipeline.tracking import lookup, runs, tags
 from pipeline.tracking.store import Store
-from pipeline.tuning.trials import Trial
+from pipeline.tuning.ranking import Trial
 
 MAX_TRIALS_AT_ONCE = 256
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import params, project
-from pipeline.commands.verify import consistency, lock, retrain
+from pipeline.commands.verify import consistency, retrain
 from pipeline.data.dataset import SCORED
 from pipeline.errors import Damaged, Problem
 from pipeline.files import Files
@@ -83,7 +83,7 @@ def _faults(
         # The model's folder states MLflow's version, so it repeats only if that was recorded.
         is_same_record = recorded.files[RECORD] == retrained.files[RECORD]
         is_twin = is_same_record and "mlflow" in recorded.provenance.environment
-        faults += lock.faults(reference.place, recorded, copy if is_twin else None)
+        faults += consistency.lock_faults(reference.place, recorded, copy if is_twin else None)
     if faults:
         return faults
 

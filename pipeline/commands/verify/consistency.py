@@ -1,15 +1,20 @@
-"""Check that a result's figures and its stored model agree with its own predictions."""
+"""Check that a result's figures, its stored model and dvc.lock agree with one another."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from pipeline import params, project
 from pipeline.data.dataset import SCORED
+from pipeline.errors import Problem
 from pipeline.files import Files
 from pipeline.results import scoring
 from pipeline.results.result import CLASSES, CURVES, EXAMPLES, METRICS, Result, predictions_file
+from pipeline.results.snapshot import Snapshot
 from pipeline.training import startup
 
 MAX_FIGURE_GAP = 1.5e-6  # figures are written with six decimals
@@ -69,3 +74,37 @@ def model_faults(model: Files, result: Result, dataset_folder: Path) -> Iterator
         if gaps.max() > NEAR_TIE or disagreements > max(2, MAX_NEAR_TIES * len(gaps)):
             share = disagreements / len(gaps)
             yield f"The model disagrees with {share:.2%} of its recorded {split} predictions."
+
+
+def lock_faults(snapshot: Snapshot, result: Result, retrained: Snapshot | None) -> Iterator[str]:
+    """`retrained` is a project whose outputs/ should have the very same bytes, if there is one."""
+    try:
+        hashes, settings = _read_lock(snapshot)
+    except (Problem, TypeError, LookupError, AttributeError):
+        yield "dvc.lock is missing or damaged."
+        return
+
+    for key, value in settings.items():
+        used = result.provenance.params.get(key)
+        if value != used:
+            yield f"dvc.lock has {key} {value}, but the result was made with {used}."
+
+    expected = _read_lock(retrained)[0] if retrained else {}
+    expected.pop(project.PREPARED_BY, None)  # other readers can give the same data set
+    for name, content in result.files.items():
+        md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
+        expected[f"{project.RESULTS}/{name}"] = md5
+    for path, md5 in expected.items():
+        if hashes.get(path) != md5:
+            yield f"dvc.lock has the wrong hash for {path}."
+
+
+def _read_lock(snapshot: Snapshot) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the hash of each output of the training stages, and their parameters."""
+    stages = snapshot.read_yaml("dvc.lock")["stages"]
+    hashes: dict[str, str] = {}
+    settings: dict[str, Any] = {}
+    for name in project.TRAINING_STAGES:
+        hashes |= {output["path"]: output["md5"] for output in stages[name]["outs"]}
+        settings |= params.flatten(stages[name].get("params", {}).get("params.yaml", {}))
+    return hashes, settings

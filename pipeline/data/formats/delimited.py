@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,8 @@ from pipeline.errors import Problem
 DELIMITERS = "\t;|,"
 MAX_LINE_LENGTH = 2**24
 
+RowTest = Callable[[Row], bool]
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -33,18 +35,19 @@ class Dialect:
 
 
 @contextmanager
-def open_frames(path: Path) -> Iterator[Frames]:
+def open_frames(path: Path, is_header: RowTest = columns.names_a_label) -> Iterator[Frames]:
+    """`is_header` recognises a row that is certainly the header, whatever lies above it."""
     csv.field_size_limit(MAX_LINE_LENGTH)  # One cell can hold a whole image.
-    with errors_explained(path), open_unpacked(path) as content:
+    with _errors_explained(path), open_unpacked(path) as content:
         text = io.TextIOWrapper(content, "utf-8-sig")
         lines = [text.readline(MAX_LINE_LENGTH) for _ in range(SAMPLE_ROWS)]
-        dialect, header, sample = _read_start(path, lines)
+        dialect, header, sample = _read_start(path, lines, is_header)
         chunks = partial(_chunks, path, text, dialect)
         yield Frames(path, header, dialect.width, sample, chunks, "{}:{}", "line {}")
 
 
 @contextmanager
-def errors_explained(path: Path) -> Iterator[None]:
+def _errors_explained(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
@@ -56,13 +59,15 @@ def errors_explained(path: Path) -> Iterator[None]:
         raise damaged(path, cause) from error
 
 
-def _read_start(path: Path, lines: list[str]) -> tuple[Dialect, Row | None, list[Row]]:
+def _read_start(
+    path: Path, lines: list[str], is_header: RowTest
+) -> tuple[Dialect, Row | None, list[Row]]:
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     delimiter = max(DELIMITERS, key=lambda mark: _agreeing_lines(unquoted, mark))
     rows = {number: _split_line(line, delimiter) for number, line in enumerate(lines)}
     rows = {number: row for number, row in rows.items() if row}
     if not rows:
-        raise Problem(f"{path} is empty. Save one image per row in it.")
+        raise Problem(f"{path} is empty. Save one example per row in it.")
 
     lengths = [len(row) for row in rows.values()]
     width = Counter(n for n in lengths if 2 * n > max(lengths)).most_common(1)[0][0]
@@ -72,7 +77,7 @@ def _read_start(path: Path, lines: list[str]) -> tuple[Dialect, Row | None, list
         return 2 * len(row) <= width and not all(map(columns.is_data, row))
 
     start = next(number for number, row in rows.items() if not is_title(row))
-    start = next((number for number in rows if columns.names_a_label(rows[number])), start)
+    start = next((number for number in rows if is_header(rows[number])), start)
     header = rows[start] if columns.is_header(rows[start]) else None
     if header:
         start += 1

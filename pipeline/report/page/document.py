@@ -8,8 +8,8 @@ import jinja2
 from markupsafe import Markup
 
 from pipeline.errors import counted
-from pipeline.report import curves, escapes, wording
-from pipeline.report.page import classes, examples, plots
+from pipeline.report import axes, curves, escapes, wording
+from pipeline.report.page import classes, examples
 from pipeline.report.phrases import describe_preparation, score_name
 from pipeline.results.comparison import Comparison
 from pipeline.results.result import Result
@@ -29,14 +29,13 @@ def render(comparison: Comparison, mlflow_link: str | None = None) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.globals |= {"ticks": axes.ticks, "place": axes.place}
     return environment.get_template("page.html").render(
         words=wording.describe(comparison, str, with_examples=False),
-        passes=judgement.passes,
         names=comparison.names,
         score=score_name(judgement.metric, comparison.split),
         origins=_origins(comparison),
-        interval=plots.interval(judgement),
-        seeds=plots.seeds(judgement),
+        judgement=judgement,
         curves=curves.panels(results) if results else [],
         curves_legend=curves.legend(results),
         classes=classes.rows(comparison),
