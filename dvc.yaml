@@ -10,10 +10,7 @@ stages:
       - pipeline/params.py
       - pipeline/stages/download.py
     params: [data]
-    outs:
-      - outputs/dataset
-      # `persist` keeps DVC's run cache out, which would fail on a missing source with no advice.
-      - outputs/prepared_by: {persist: true}
+    outs: [outputs/dataset, outputs/prepared_by]
 
   train:
     cmd: python -m pipeline.stages.train

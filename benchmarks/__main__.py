@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from pipeline.cache import cache_folder
-from pipeline.training import provenance
+from pipeline.training import machine
 
 USUAL = ["edit", "commands"]
 LONG = [
@@ -27,7 +27,7 @@ def main() -> None:
     names = USUAL + LONG if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL
     if unknown := set(names) - {*USUAL, *LONG}:
         sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: all, {', '.join(USUAL + LONG)}.")
-    print(", ".join(f"{key} {value}" for key, value in provenance.environment().items()))
+    print(", ".join(f"{key} {value}" for key, value in machine.environment().items()))
     downloads = [path for path in cache_folder(Path.cwd()).glob("*") if path.is_file()]
     for name in names:
         benchmark = importlib.import_module(f"benchmarks.{name}")

@@ -1,20 +1,16 @@
-"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 8 minutes)"""
+"""edit the learning rate, then `dvc repro` or `watch`, beside the baseline (about 6 minutes)"""
 
 import re
 import subprocess
-import tarfile
 import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Cost, baseline, measure, mnist, resident, show
-from tests.helpers.redraw import redraw_all
-from tests.helpers.sandbox import REPOSITORY, Project
+from benchmarks.harness import Cost, baseline, measure, resident, show
+from tests.helpers.sandbox import Project
 
 WATCH = "digitlab watch, five seeds"
-FIRST_RELEASE = "04b04b7"
 RATES = (0.45, 0.4, 0.35, 0.3, 0.25)  # each is new, so no run cache helps anyone
-TURNS = 7
 
 
 def set_rate(project: Project, rate: float) -> None:
@@ -35,40 +31,12 @@ def save_to_verdict(project: Project, watch: subprocess.Popen, rate: float) -> C
     return Cost(time.perf_counter() - start, [resident(watch.pid)])
 
 
-def first_release(root: Path) -> Project:
-    archive = root.with_suffix(".tar")
-    Project(REPOSITORY).run("git", "archive", "--output", archive, FIRST_RELEASE)
-    with tarfile.open(archive) as tar:
-        tar.extractall(root, filter="data")
-    project = Project(root)
-    project.run("git", "init", "--quiet")
-    project.repro()
-    project.commit()
-    return project
-
-
-def show_other_commands(ours: Project, first: Project, scratch: Path) -> None:
-    """Those that share the edit loop's imports. `python -m pipeline` runs a project's own code."""
-    (photo,) = redraw_all(mnist().pictures("test")[:1], scratch / "photos", seed=2)
-    commands = {"`verify`": ["verify"], "`predict`, one photo": ["predict", photo]}
-    rows = []
-    for name, arguments in commands.items():
-        command = ["python", "-m", "pipeline", *arguments]
-        turns = [[measure(side, *command).seconds for side in (ours, first)] for _ in range(TURNS)]
-        now, before = map(median, zip(*turns, strict=True))
-        rows.append([name, f"{now:.2f}", f"{before:.2f}", f"{before / now:.2f}x"])
-    print()
-    show(["Command", "Median, s", "In 0.1.0", "Ratio"], rows)
-
-
 def main(scratch: Path) -> None:
     ours = Project.create(scratch / "digitlab")
     ours.repro()
     ours.commit()
-    first = first_release(scratch / "first")
     projects = {
         "dvc repro, five seeds": ours,
-        "dvc repro in 0.1.0, five seeds": first,
         "baseline, one seed": baseline(scratch / "baseline"),
         "tuned baseline, one seed": baseline(scratch / "tuned", tuned=True),
     }
@@ -100,4 +68,3 @@ def main(scratch: Path) -> None:
         for name, t in times.items()
     ]
     show(["Pipeline", "Median, s", "Range, s", "Against the baseline", "Tuned", "Peak GB"], rows)
-    show_other_commands(ours, first, scratch)

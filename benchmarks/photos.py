@@ -2,15 +2,14 @@
 
 import os
 import time
-from contextlib import closing
 from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import measure, mnist, show
 from benchmarks.pools import MODELS
 from pipeline import params
-from pipeline.training import startup
 from tests.helpers.sandbox import REPOSITORY, Project
+from tests.helpers.training import runner_for
 
 CNN = {"data__size": 48, "train__epochs": 20, "train__batch_size": 64}
 SETTINGS = {
@@ -22,17 +21,15 @@ SETTINGS = {
 
 def augmentation_costs() -> None:
     """The processor's time for the same training, in turn with and without."""
-    startup.load_tensorflow()
-    from pipeline.training.trainer import Trainer
-
     cnn = params.read_yaml((REPOSITORY / "recipes/cnn.yaml").read_bytes(), "cnn.yaml")
     names, data = ("none", "digits", "photos"), mnist()
-    trainers = {name: Trainer(data, MODELS) for name in names}
+    runner = runner_for(data, MODELS)
     seconds: dict[str, list[float]] = {name: [] for name in names}
-    for turn in range(4):
-        for name, trainer in trainers.items():
+    for turn in range(3):
+        for name in names:
             spent = []
-            for steps in (10, 410):  # the difference leaves out the scoring and the saving
+            # The first training traces. The others' difference leaves out scoring and saving.
+            for steps in (1, 10, 410):
                 train = cnn["train"] | {
                     "augment": name,
                     "steps": steps,
@@ -40,11 +37,9 @@ def augmentation_costs() -> None:
                     "seeds": 2,
                 }
                 started = time.process_time()
-                with closing(trainer):
-                    trainer.train(params.Recipe.model_validate(cnn | {"train": train}))
+                runner.train_and_score(params.Recipe.model_validate(cnn | {"train": train}))
                 spent.append(time.process_time() - started)
-            if turn:  # the first turn traces
-                seconds[name].append((spent[1] - spent[0]) / 800)
+            seconds[name].append((spent[2] - spent[1]) / 800)
     plain = median(seconds["none"])
     rows = [
         [n, f"{1000 * median(s):.1f}", f"{median(s) / plain - 1:+.0%}"] for n, s in seconds.items()

@@ -11,15 +11,15 @@ from benchmarks.harness import mnist
 from pipeline import params
 from pipeline.data import sources
 from pipeline.data.dataset import Dataset
-from pipeline.training import model_code
 from pipeline.training.output import TrainOutput
-from pipeline.training.worker import Worker
+from pipeline.training.pools import LocalProcesses
 from tests.helpers import forms
 from tests.helpers.sandbox import REPOSITORY
+from tests.helpers.training import SHIPPED, runner_for
 
 DEBIAN_FASHION = "/usr/share/datasets/fashion-mnist"
 MODELS = {
-    **model_code.read(REPOSITORY),
+    **SHIPPED,
     "models/mlp.py": (REPOSITORY / "tests/fixtures/mlp.py").read_bytes(),
 }
 
@@ -53,7 +53,5 @@ def sample_of(data: Dataset, examples: int, scratch: Path) -> Dataset:
 def train(data: Dataset, settings: dict[str, object], **environment: str) -> list[TrainOutput]:
     """In a new process, which alone sees these environment variables."""
     recipe = params.Recipe.model_validate(params.nest(settings))
-    with mock.patch.dict(os.environ, environment):
-        worker = Worker(data, MODELS)
-    with closing(worker):
-        return worker.submit(recipe).result()
+    with mock.patch.dict(os.environ, environment), closing(LocalProcesses()) as pool:
+        return runner_for(data, MODELS, pool).train_and_score(recipe).outputs

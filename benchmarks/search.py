@@ -1,6 +1,5 @@
 """a search against plain Optuna, on softmax and Fashion-MNIST (about 10 minutes)"""
 
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,11 @@ import optuna
 from benchmarks.harness import show
 from benchmarks.pools import MODELS, fashion
 from pipeline.params import Recipe
-from pipeline.training import startup
 from pipeline.tuning import axes
 from pipeline.tuning.ranking import Trial
 from pipeline.tuning.search import Search
 from pipeline.verdict.predictions import Predictions
+from tests.helpers.training import runner_for
 
 AXES = axes.parse(Recipe(), ["train.learning_rate=0.001..3", "train.batch_size=16..512"])
 BUDGET = 60
@@ -49,38 +48,31 @@ def ours(train, seed: int) -> dict:
 
 
 def main(scratch: Path) -> None:
-    startup.load_tensorflow()
-    from pipeline.training.trainer import Trainer
-
     data = fashion()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    with closing(Trainer(data, MODELS)) as trainer:
+    runner = runner_for(data, MODELS)
 
-        def train(values: dict, seed: int, seeds: int) -> Predictions:
-            recipe = axes.with_values(Recipe(), values | {"train.seed": seed, "train.seeds": seeds})
-            predicted = np.stack([out.predicted["validation"] for out in trainer.train(recipe)])
-            return Predictions(recipe.train.seed_list, predicted, data.labels["validation"])
+    def train(values: dict, seed: int, seeds: int) -> Predictions:
+        recipe = axes.with_values(Recipe(), values | {"train.seed": seed, "train.seeds": seeds})
+        return runner.train_and_score(recipe).result.predictions("validation")
 
-        def score(values: dict, seed: int = 10**6, seeds: int = FRESH_SEEDS) -> float:
-            return 100 * train(values, seed, seeds).scores().mean()
+    def score(values: dict, seed: int = 10**6, seeds: int = FRESH_SEEDS) -> float:
+        return 100 * train(values, seed, seeds).scores().mean()
 
-        starts = range(1000, 1000 * (SEARCHES + 1), 1000)
-        methods = {"digitlab sweep": ours, "Optuna, one seed a trial": plain_optuna}
-        chosen = {
-            name: [method(train, seed) for seed in starts] for name, method in methods.items()
-        }
-        scores = {
-            name: [
-                score(values, 10**6 + start)
-                for values, start in zip(chosen[name], starts, strict=True)
-            ]
-            for name in methods
-        }
-        candidates = [(score(values), values) for values in LIKELY_BEST]
-        for name in methods:
-            candidates += zip(scores[name], chosen[name], strict=True)
-        best_values = max(candidates, key=lambda pair: pair[0])[1]
-        best = score(best_values, 2 * 10**6, 4 * FRESH_SEEDS)
+    starts = range(1000, 1000 * (SEARCHES + 1), 1000)
+    methods = {"digitlab sweep": ours, "Optuna, one seed a trial": plain_optuna}
+    chosen = {name: [method(train, seed) for seed in starts] for name, method in methods.items()}
+    scores = {
+        name: [
+            score(values, 10**6 + start) for values, start in zip(chosen[name], starts, strict=True)
+        ]
+        for name in methods
+    }
+    candidates = [(score(values), values) for values in LIKELY_BEST]
+    for name in methods:
+        candidates += zip(scores[name], chosen[name], strict=True)
+    best_values = max(candidates, key=lambda pair: pair[0])[1]
+    best = score(best_values, 2 * 10**6, 4 * FRESH_SEEDS)
 
     print(f"The best setting found is {best_values}, with {best:.2f}% on validation.\n")
     rows = []

@@ -40,10 +40,12 @@ class Case:
         claimed = [recorded[seed] for seed in drawn[:seeds]]
         claimed[0] = self.raised(claimed[0], points)
         return not rounding.faults(
-            scoring.score(self.provenance, claimed, self.data),
-            scoring.score(self.provenance, [self.here[seed] for seed in drawn[:seeds]], self.data),
+            scoring.score(self.provenance, claimed, {}, self.data),
+            scoring.score(
+                self.provenance, [self.here[seed] for seed in drawn[:seeds]], {}, self.data
+            ),
             lambda: scoring.score(
-                self.provenance, [self.nudged[seed] for seed in drawn], self.data
+                self.provenance, [self.nudged[seed] for seed in drawn], {}, self.data
             ),
         )
 

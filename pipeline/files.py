@@ -88,7 +88,6 @@ def write(folder: Path, content: Files) -> None:
 
 @contextmanager
 def scratch_copy(content: Files) -> Iterator[Path]:
-    """Yield a temporary folder that holds these files."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         write(folder, content)

@@ -64,7 +64,6 @@ class Data(Strict):
 
     @property
     def height_and_width(self) -> tuple[int, int] | None:
-        """Return None if the size is auto."""
         return None if self.size == "auto" else _parse_size(self.size)
 
 
@@ -229,7 +228,6 @@ UNSET = Unset()
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Return the old and the new value of each key that differs."""
     pairs = {key: (old.get(key, UNSET), new.get(key, UNSET)) for key in {**old, **new}}
     return {key: (before, after) for key, (before, after) in pairs.items() if before != after}
 
@@ -272,7 +270,6 @@ def validate(schema: type[Schema], values: Any, name: str) -> Schema:
 
 
 def unknown_key(key: str, choices: Iterable[str]) -> str:
-    """Return the message for a dotted key whose last part is not among the choices."""
     choices = list(choices)
     message = f"{key} is not a known key."
     for closest in difflib.get_close_matches(key.rpartition(".")[2].lower(), choices, n=1):

@@ -87,14 +87,12 @@ def code_digests(*stages: str, below: Path = PACKAGE.parent) -> dict[str, str]:
 
 
 def readers_digest() -> str:
-    """Return a digest of the running code that reads and prepares data."""
     return files.combine(code_digests("download"))
 
 
-def prepared_by(root: Path) -> str | None:
-    """Return the `readers_digest` of the code that made the workspace's data set."""
-    path = root / PREPARED_BY
-    return path.read_text() if path.exists() else None
+def has_same_readers(root: Path) -> bool:
+    """Return whether the running readers are those that made the workspace's data set."""
+    return files.read(root, PREPARED_BY).get(PREPARED_BY) == readers_digest().encode()
 
 
 def training_seconds(root: Path, fingerprint: str) -> float | None:

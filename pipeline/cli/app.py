@@ -184,7 +184,7 @@ def serve(
     browser: Browser = True,
 ) -> None:
     """Classify pictures over HTTP, on this machine, with a page to try it on."""
-    from pipeline.commands.serve.command import serve
+    from pipeline.commands.serve.app import serve
 
     serve(_root(), ref, port, partial(_announce, browser=browser))
 

@@ -50,18 +50,16 @@ def run(main: Callable[[], object]) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
         sys.stdout.reconfigure(errors="backslashreplace")
 
-    try:
-        status = exit_status(main)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        status = BROKEN_PIPE
+    status = _exit_status(main)
     os._exit(status)  # a normal exit would spend a second on unloading TensorFlow
 
 
-def exit_status(main: Callable[[], object]) -> int:
+def _exit_status(main: Callable[[], object]) -> int:
     try:
-        main()
-        sys.stdout.flush()
+        try:
+            main()
+        finally:
+            sys.stdout.flush()
         return DONE
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer would make that status 1
@@ -71,7 +69,7 @@ def exit_status(main: Callable[[], object]) -> int:
         terminal.note("Interrupted.")
         return INTERRUPTED
     except BrokenPipeError:
-        raise
+        return BROKEN_PIPE
     except Problem as problem:
         terminal.note(f"Error: {problem}")
     except OSError as error:

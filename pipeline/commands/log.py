@@ -19,7 +19,6 @@ def log(root: Path, names: list[str]) -> list[tuple[str, str]]:
 
 
 def log_reference(root: Path, store: Store, reference: Reference) -> str:
-    """Log the result if MLflow lacks it, and return its run's id."""
     place = reference.place
     if not isinstance(place, Snapshot) and not lookup.is_deleted(place):
         return str(place.info.run_id)

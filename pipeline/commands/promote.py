@@ -11,8 +11,7 @@ from pipeline.files import Files
 from pipeline.refs import references
 from pipeline.refs.references import Reference
 from pipeline.report.promotion import reason, version_tags
-from pipeline.results.comparison import Comparison, of_results
-from pipeline.results.promotion import Promotion
+from pipeline.results.comparison import Comparison, Promotion, of_results
 from pipeline.tracking import local, logged_models, lookup, registry
 from pipeline.tracking.store import Store
 from pipeline.training import startup

@@ -30,8 +30,6 @@ Images = Array | list[Picture]  # an array is uint8 (examples, height, width), o
 
 @dataclass(frozen=True)
 class Examples:
-    """Examples from a source that all belong to one split."""
-
     where: str  # their location, for messages
     split: str
     images: Images

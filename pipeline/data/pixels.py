@@ -58,7 +58,6 @@ def white_of(arrays: list[Array]) -> int:
 
 
 def scaled(images: Array, white: int) -> Array:
-    """Rescale pixels so that `white` becomes 255."""
     if white == 255:
         return images
     table = np.rint(np.arange(white + 1) * (255 / white)).astype(np.uint8)

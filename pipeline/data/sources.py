@@ -39,7 +39,7 @@ def load_or_prepare(settings: Data, root: Path) -> Dataset:
     if (
         dataset
         and dataset.origin.settings == settings
-        and project.prepared_by(root) == project.readers_digest()
+        and project.has_same_readers(root)
         and dataset.info.source_digest == files.tree_digest(root / settings.source)
     ):
         return dataset

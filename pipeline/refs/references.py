@@ -27,8 +27,6 @@ CHAMPION = "champion"
 
 @dataclass(frozen=True)
 class Reference:
-    """A result, and the place where it was found."""
-
     name: str
     result: Result
     place: "Snapshot | Run"

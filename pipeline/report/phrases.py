@@ -1,5 +1,7 @@
 """Phrases that the stages and the reports share."""
 
+import itertools
+
 from pipeline.data.dataset import Preparation
 from pipeline.verdict.predictions import Metric, Predictions
 
@@ -30,13 +32,8 @@ def no_better_than_guessing(predictions: Predictions, metric: Metric) -> str | N
 
 def seed_ranges(seeds: list[int]) -> list[str]:
     """List the seeds, and write three or more consecutive ones as a range, such as "2 to 4"."""
-    runs: list[list[int]] = []
-    for seed in seeds:
-        if runs and runs[-1][-1] == seed - 1:
-            runs[-1].append(seed)
-        else:
-            runs.append([seed])
     items: list[str] = []
-    for run in runs:
+    for _, consecutive in itertools.groupby(enumerate(seeds), lambda pair: pair[1] - pair[0]):
+        run = [seed for _, seed in consecutive]
         items += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return items

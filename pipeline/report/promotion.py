@@ -5,8 +5,7 @@ from datetime import date
 from pipeline.report import wording
 from pipeline.report.escapes import for_markdown
 from pipeline.report.wording import Escape
-from pipeline.results.comparison import Comparison
-from pipeline.results.promotion import Promotion
+from pipeline.results.comparison import Comparison, Promotion
 
 
 def describe(promotion: Promotion) -> list[str]:

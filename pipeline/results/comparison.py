@@ -61,6 +61,24 @@ class Comparison:
         )
 
 
+@dataclass(frozen=True)
+class Promotion:
+    """The decision on whether a candidate replaces the champion."""
+
+    run_name: str
+    model_name: str
+    is_forced: bool
+    replaced: str | None = None  # the previous champion's version
+    comparison: Comparison | None = None  # None if there is no champion to compare with
+    version: str | None = None  # None if the champion stays
+
+    @property
+    def is_allowed(self) -> bool:
+        if self.is_forced or self.comparison is None:
+            return True
+        return self.comparison.judgement.may_replace_base
+
+
 def _changed_code(old: dict[str, str], new: dict[str, str]) -> list[str]:
     """Return the files that were edited, and the model's files that only the candidate uses."""
     added = [path for path in new if path not in old and path.startswith(f"{project.MODELS}/")]

@@ -46,7 +46,6 @@ def branches_with(root: Path, commit: str) -> list[str]:
 
 
 def top_folder(folder: Path) -> Path | None:
-    """Return the root of the repository that contains this folder, or None."""
     top = _text(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None
 

@@ -27,7 +27,6 @@ class MatchedPredictions(NamedTuple):
 
 
 def read_pair(base: Path, candidate: Path) -> MatchedPredictions:
-    """Read both files, and match their rows by example."""
     old, new = _read(base), _read(candidate)
     for path, table, other_path, other in (
         (base, old, candidate, new),
@@ -70,7 +69,8 @@ def _read(path: Path) -> pd.DataFrame:
         if not opened.sample:
             raise Problem(f"{path} has no examples. Give it one row for each.")
         header = [name.strip().lower() for name in opened.header]
-        rows = pd.concat(opened.chunks(ROWS_PER_CHUNK, range(opened.width))).fillna("")
+        rows = pd.concat(opened.chunks(ROWS_PER_CHUNK, range(opened.width)))
+    rows = rows.iloc[:, : len(header)].fillna("")
 
     columns = _find_columns(path, header)
     table = pd.DataFrame({name: _tidy(rows[position]) for name, position in columns.items()})

@@ -54,17 +54,10 @@ class Result:
             fields = earlier.migrate(fields)
             made_from = {key: fields[key] for key in Provenance.model_fields if key in fields}
             digests = dict(fields["files"])
-            result = cls(
-                provenance=Provenance.model_validate_json(json.dumps(made_from)),
-                model_sha256=fields["model_sha256"],
-                weights=TypeAdapter(dict[int, str]).validate_python(fields["weights"]),
-                first_losses=TypeAdapter(dict[int, list[float]]).validate_python(
-                    fields["first_losses"]
-                ),
-                losses=TypeAdapter(dict[str, list[float]]).validate_python(fields["losses"]),
-                files={name: content[name] for name in (*digests, RECORD) if name in content},
-                format=fields["format"],
-            )
+            provenance = Provenance.model_validate_json(json.dumps(made_from))
+            listed = {name: content[name] for name in (*digests, RECORD) if name in content}
+            fields |= {"provenance": provenance, "files": listed}
+            result = TypeAdapter(cls).validate_python(fields)
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(f"results/{RECORD} in {where} is missing or damaged. {remedy}") from error
         for name, digest in digests.items():

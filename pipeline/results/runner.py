@@ -81,12 +81,12 @@ class Runner:
 
         with cache.opened() as seed_cache:
             for seed in seeds:
-                if content := seed_cache.get(provenance.seed_key(seed)):
+                if content := seed_cache.get(f"{provenance.inputs} {seed}"):
                     keep(replace(TrainOutput.from_bytes(content), is_from_cache=True))
             if missing := [seed for seed in seeds if seed not in outputs]:
                 self.pool.advise_on_threads(job)
                 for output in self.pool.train_seeds(self.dataset, job, missing):
-                    key = provenance.made_on(output.environment).seed_key(output.seed)
-                    seed_cache.put({key: output.to_bytes()})
+                    inputs = provenance.made_on(output.environment).inputs
+                    seed_cache.put({f"{inputs} {output.seed}": output.to_bytes()})
                     keep(output)
         return [outputs[seed] for seed in seeds]

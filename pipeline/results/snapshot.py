@@ -19,7 +19,6 @@ class Snapshot:
     commit: str | None = None  # None for the workspace
 
     def read(self, *paths: str) -> dict[str, bytes]:
-        """Return the files at or below these paths."""
         if self.commit:
             return git.read(self.root, self.commit, *paths)
         return files.read(self.root, *paths)

@@ -68,7 +68,6 @@ def changed_libraries(snapshot: Snapshot, provenance: Provenance) -> dict[str, t
 
 
 def changed_models(snapshot: Snapshot, provenance: Provenance) -> list[str]:
-    """Return the model's files that were added, removed or edited."""
     recorded = recorded_code(provenance, project.MODELS)
     content = snapshot.read(project.MODELS)
     content = {path: content[path] for path in content if not files.is_stray(path)}
@@ -79,7 +78,6 @@ def changed_models(snapshot: Snapshot, provenance: Provenance) -> list[str]:
 
 
 def changed_package_code(snapshot: Snapshot, provenance: Provenance) -> list[str]:
-    """Return the files of digitlab's own training code that were removed or edited."""
     recorded = recorded_code(provenance, "pipeline")
     if project.is_clone(snapshot.read("dvc.yaml").get("dvc.yaml", b"")):
         current = files.digests(snapshot.read(*recorded))
@@ -127,7 +125,7 @@ def _is_read_differently(snapshot: Snapshot, provenance: Provenance) -> bool:
     dataset = Dataset.try_load(root / project.DATASET)
     if dataset is None or dataset.origin.settings != settings:
         return False
-    if project.prepared_by(root) != project.readers_digest():
+    if not project.has_same_readers(root):
         from pipeline.data import sources
 
         dataset = sources.prepare(settings, root)

@@ -16,17 +16,11 @@ from pipeline.training.model_folder import KERAS_FILE, SAVED_MODEL
 
 
 def of_run(store: Store, run: Run) -> Any:
-    """Return the run's LoggedModel, or None."""
     for output in run.outputs.model_outputs if run.outputs else []:
         model = store.get_or_none(store.client.get_logged_model, output.model_id)
         if model:
             return model
     return None
-
-
-def id_of(store: Store, run: Run) -> str | None:
-    model = of_run(store, run)
-    return model.model_id if model else None
 
 
 def read(store: Store, run: Run) -> Files | None:
@@ -59,7 +53,6 @@ def is_complete(store: Store, run: Run) -> bool:
 
 
 def upload(store: Store, run: Run, result: Result, content: Files) -> str:
-    """Upload the run's model, and return the model's id."""
     client, run_id = store.client, run.info.run_id
     model = of_run(store, run)
     is_new = model is None

@@ -31,7 +31,6 @@ def runs_of_trial(store: Store, trial_key: str) -> list[Run]:
 
 
 def run_named(store: Store, name: str) -> Run | None:
-    """Return the run with this id or name, from any experiment."""
     experiments = [experiment.experiment_id for experiment in store.client.search_experiments()]
     if re.fullmatch("[0-9a-f]{32}", name):
         runs = list(store.search(f"attributes.run_id = '{name}'", experiments))

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 
 def champion(store: Store) -> Any:
-    """Return the champion's ModelVersion, or None."""
     registered = store.get_or_none(store.client.get_registered_model, store.model_name)
     if registered is None or ALIAS not in registered.aliases:
         return None
@@ -38,7 +37,6 @@ def run_of(store: Store, version: Any) -> Run:
 
 
 def version_of(store: Store, run: Run) -> Any:
-    """Return the ModelVersion of this run's model, or None."""
     versions = store.client.search_model_versions(f"run_id = '{run.info.run_id}'")
     return next((version for version in versions if version.name == store.model_name), None)
 

@@ -98,7 +98,8 @@ def _complete(
     model_id = logged_models.upload(store, run, result, model) if model else None
 
     if model or not lookup.is_finished(run):
-        model_id = model_id or logged_models.id_of(store, run)
+        if model_id is None and (entry := logged_models.of_run(store, run)):
+            model_id = entry.model_id
         points = _to_metrics(run, metrics.scores(result, store.metric), model_id)
         points += _to_metrics(run, metrics.curves(result), model_id=None)
         client.log_batch(run_id, metrics=points, params=_to_params(result.provenance.params))

@@ -1,5 +1,6 @@
 """The tags by which a run is found, and that tie it to Git, DVC and sweeps."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,15 +58,18 @@ def of_commit(commit: str | None, branch: str | None, dirty: bool) -> dict[str, 
     return tags
 
 
-def of_workspace(root: Path, result: Result | None, base: str | None = None) -> dict[str, str]:
+def of_workspace(root: Path, result: Result | None) -> dict[str, str]:
     """A result is usually logged before it is committed, so HEAD is the commit before it."""
-    commit = base or git.commit_of(root, "HEAD")
+    root = project.home(root)
+    commit = os.environ.get("DVC_EXP_BASELINE_REV") or git.commit_of(root, "HEAD")
     is_committed = commit and result and staleness.holds(Snapshot(root, commit), result)
-    return of_commit(commit, git.branch_of(root, "HEAD"), dirty=not is_committed)
+    tags = of_commit(commit, git.branch_of(root, "HEAD"), dirty=not is_committed)
+    if experiment := os.environ.get("DVC_EXP_NAME"):
+        tags[EXPERIMENT] = experiment
+    return tags
 
 
 def holding_commit(tags: Mapping[str, str]) -> str | None:
-    """Return the commit that holds a run's result, if one is known."""
     return tags.get(COMMIT) if tags.get(DIRTY) == "false" else None
 
 

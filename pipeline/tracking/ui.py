@@ -5,14 +5,18 @@ import logging
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline import loopback
-from pipeline.tracking import commits, local, running_ui, tables, tags
+import psutil
+
+from pipeline import files, loopback
+from pipeline.tracking import commits, local, tables, tags
 from pipeline.tracking.store import Store
 
 USUAL_PORT = 5000
+RECORDS = f"{local.FOLDER}/ui"  # one file per running UI, so that other commands can link to it
 VERDICT_PAGE = "/digitlab/verdict"
 REQUESTS_FOR_RUNS = ("/runs/search", "/runs/get", "/graphql")
 
@@ -27,8 +31,22 @@ def serve(
     log.info("Starting MLflow. Stop it with Ctrl-C.")
     warnings.simplefilter("ignore")  # MLflow's server warns about the libraries that it uses
     app = _make_app(store, verdict)
-    with running_ui.announced(store.home, loopback.address(listener)):
+    record = f"{loopback.address(listener)} {psutil.Process().create_time()} {store.home}"
+    files.write(store.home / RECORDS, {str(os.getpid()): record.encode()})
+    try:
         loopback.run(app, listener, on_ready)
+    finally:
+        (store.home / RECORDS / str(os.getpid())).unlink(missing_ok=True)
+
+
+def running_address(home: Path) -> str | None:
+    """Return the running UI's address, or None. Ignore records from a kill or a copied folder."""
+    for pid, record in files.read(home / RECORDS).items():
+        served_at, started, folder = record.decode().split(" ", 2)
+        with suppress(psutil.Error, ValueError):
+            if str(psutil.Process(int(pid)).create_time()) == started and folder == str(home):
+                return served_at
+    return None
 
 
 def _make_app(store: Store, verdict: str | None) -> Any:

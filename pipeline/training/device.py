@@ -58,7 +58,6 @@ def for_slot(device: str, slot: int) -> str:
 
 
 def environment(device: str) -> dict[str, str]:
-    """Return what a result that is trained on this device records of the machine."""
     if device == CPU:
         return {"device": "CPU", **machine.environment()}
     details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])

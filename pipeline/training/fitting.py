@@ -36,8 +36,6 @@ class ModelInputs:
 
 @dataclass(frozen=True)
 class Fitting:
-    """The training of one seed."""
-
     loop: Loop
     rows: ModelInputs
     train: Train

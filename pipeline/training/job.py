@@ -14,10 +14,7 @@ class Network:
     digest: str
     size: ModelSize
     environment: dict[str, str]  # of the trainer's machine
-
-    @property
-    def is_on_gpu(self) -> bool:
-        return self.environment["device"] != "CPU"
+    is_on_gpu: bool
 
 
 @dataclass(frozen=True)

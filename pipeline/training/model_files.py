@@ -20,7 +20,6 @@ CALLS_THAT_FIND_FILES = {
 
 
 def read(root: Path) -> Files:
-    """Return everything under models/, by its path in the project."""
     content = files.read(root, project.MODELS)
     if not content:
         raise Problem(

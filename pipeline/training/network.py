@@ -80,7 +80,6 @@ def read_variables(model: Any) -> Array:
 
 
 def assign_variables(model: Any, content: Array) -> None:
-    """Set the model's variables from what `read_variables` returned."""
     offset = 0
     for variable in model.variables:
         old = variable.numpy()
@@ -88,9 +87,9 @@ def assign_variables(model: Any, content: Array) -> None:
         offset += old.nbytes
 
 
-def list_layers(model: Any) -> list[Any]:
+def list_layers(model: Any) -> Any:
     """Return all its layers. Keras has no public way to reach those inside a custom layer."""
-    return list(model._flatten_layers())
+    return model._flatten_layers()
 
 
 def avoid_cudnn_rnn(model: Any) -> None:

@@ -39,7 +39,8 @@ class TrainOutput:
 
     def to_bytes(self) -> bytes:
         fields = dict(vars(self))
-        fields |= fields.pop("predicted")
+        predicted = fields.pop("predicted")
+        fields |= {split: predicted[split] for split in SCORED}
         arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
         others = {name: value for name, value in fields.items() if name not in arrays}
         buffer = io.BytesIO()

@@ -48,7 +48,6 @@ class Pool:
         return task(dataset, *args)
 
     def train_seeds(self, dataset: Dataset, job: Job, seeds: list[int]) -> Iterator[TrainOutput]:
-        """Yield each seed's output, in order."""
         return worker.trainer_for(dataset, job.recipe).train_seeds(job, seeds)
 
     def close(self) -> None:

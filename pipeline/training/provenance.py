@@ -46,10 +46,6 @@ class Provenance(Strict):
         hardware = {key: self.environment.get(key) for key in HARDWARE}
         return f"{_short_digest(software)}-{_short_digest(hardware)}"
 
-    def seed_key(self, seed: int) -> str:
-        """Return the key under which the cache holds this seed."""
-        return f"{seed}-{self.inputs}"
-
     def trial_key(self, on_any_hardware: bool = False) -> str:
         """Return the tag by which a sweep finds this result's run, or the start of that tag.
 

@@ -55,7 +55,6 @@ def checks(train: Train, examples: int) -> list[int]:
 
 
 def learning_rates(train: Train) -> Array:
-    """Return each step's rate, as float32."""
     factors = np.ones(train.steps)
     if train.schedule == "cosine":
         warm_up_steps = round(WARM_UP_SHARE * train.steps)

@@ -67,5 +67,4 @@ def _draw_line(ink: Any, row: Any, column: Any, down: Any, right: Any) -> Any:
 
 
 def _grid(ink: Any) -> Array:
-    """Return each pixel's row, and each pixel's column."""
     return np.indices(ink.shape[1:], np.float32)

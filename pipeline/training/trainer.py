@@ -73,6 +73,7 @@ class Trainer:
             digest=files.combine(digests),
             size=ModelSize.of(predict.graph),
             environment=device.environment(self._place),
+            is_on_gpu=self._place == device.GPU,
         )
         return self._network
 
@@ -85,7 +86,7 @@ class Trainer:
                 "picture, so the pictures cannot be varied. Set train.augment to none."
             )
         train = schedule.in_steps(job.recipe.train, len(self.dataset.labels["train"]))
-        rounds = resources.plan_rounds(seeds, train, job.network.size, self._place == device.GPU)
+        rounds = resources.plan_rounds(seeds, train, job.network.size, job.network.is_on_gpu)
         rows = self._load_rows(job)
         steps = train.steps * len(seeds)
         opened = threads.opened(len(rounds[0]), "train", steps, " steps")

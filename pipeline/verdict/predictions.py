@@ -25,7 +25,6 @@ class Predictions:
         return np.asarray(self.predicted == self.labels)
 
     def scores(self, metric: Metric = "accuracy") -> NDArray[np.float64]:
-        """Return each seed's score, from 0 to 1."""
         if metric == "accuracy":
             return np.asarray(self.correct.mean(axis=1))
         return np.asarray(self.class_parts(metric).sum(axis=1))

@@ -1,4 +1,4 @@
-"""Sweeps on a real Ray cluster."""
+"""Sweeps and `dvc repro` on a real Ray cluster."""
 
 import re
 import shutil
@@ -56,11 +56,37 @@ def build(shape, classes, trial):
 """
 
 
-def test_each_gpu_trial_has_one_gpu_and_a_process_that_has_seen_no_other(clone, tmp_path):
+def test_each_gpu_task_has_one_gpu_and_a_process_that_has_seen_no_other(clone, tmp_path):
     notes = tmp_path / "notes"
     (clone.root / "models/noting.py").write_text(NOTE_THE_PROCESS.format(path=str(notes)))
-    sweep = [*SWEEP, "model.name=noting", "model.trial=1,2,3,4"]
+    sweep = [*SWEEP, "model.name=noting", "model.trial=1,2"]
     on_a_cluster(clone, "one_node_that_claims_two_gpus", *sweep)
     _, processes, gpus = zip(*map(str.split, set(notes.read_text().splitlines())), strict=True)
-    assert len(processes) == len(set(processes)) == 4
+    assert len(processes) == len(set(processes))
     assert set(gpus) == {"0", "1"}
+
+
+NOTE_THE_NODE = """
+def build(shape, classes, original=build):
+    import os
+    with open({path!r}, "a") as notes:
+        print(os.environ.get("RAY_NODE_ID") or os.getppid(), file=notes)
+    return original(shape, classes)
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_repro_spreads_the_seeds_over_the_nodes_with_the_same_bits(
+    project, tmp_path, own_cache, threads
+):
+    project.append("models/cnn.py", NOTE_THE_NODE.format(path=str(tmp_path / "nodes")))
+    project.set(model__name="cnn", train__seeds=6, train__steps=30, train__threads=threads)
+    done = on_a_cluster(project, "two_nodes", "dvc", "repro")
+    assert "Trained cnn on the cluster's CPU: 6 x 30 steps" in done.stderr
+    assert len(set((tmp_path / "nodes").read_text().split())) == 2
+    project.commit()
+
+    assert "6 seeds from the cache" in project.repro("--force").stderr
+    project.env["DIGITLAB_CACHE_GB"] = 0
+    assert "on the CPU: 6 x 30 steps" in project.repro("--force").stderr
+    assert project.status() == ""

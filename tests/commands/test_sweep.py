@@ -50,7 +50,7 @@ def test_a_models_argument_can_be_a_list(text, values):
 
 
 def test_a_sweep_refuses_training_code_that_is_not_the_projects(project):
-    project.edit("pipeline/training/loop.py", "(1 / 255)", "(1 / 2550)")
+    project.edit("pipeline/training/loop.py", "assign(rate)", "assign(rate / 2)")
     assert "python -m pipeline sweep" in project.refuses("sweep", "train.steps=100")
     swept = project.run("python", "-m", "pipeline", "sweep", "train.steps=100").stdout
     name = swept.splitlines()[2].split()[0]
@@ -132,6 +132,8 @@ def test_a_stopped_sweep_leaves_no_worker_behind(project, number):
 def test_a_missing_cluster_gets_one_message(project):
     address = f"127.0.0.1:{free_port()}"
     assert "No Ray cluster" in project.refuses("sweep", "train.steps=3", "--ray", address)
+    project.env["DIGITLAB_RAY"] = address
+    assert "No Ray cluster" in project.run("python", "-m", "pipeline.stages.train", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -164,6 +166,7 @@ def test_a_worker_that_dies_is_reported_with_its_true_cause(project, line, cause
     assert cause in error and ("memory" in error) == ("memory" in cause)
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_load_tensorflow_says_so(project, tmp_path):
     (tmp_path / "keras.py").write_text("raise ImportError('a broken install')")
     project.env["PYTHONPATH"] = tmp_path

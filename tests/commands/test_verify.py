@@ -212,3 +212,16 @@ def test_a_folder_of_data_outside_the_project(clone, tmp_path):
     assert "identical bits" in clone.digitlab("verify", "HEAD").stdout
     shutil.rmtree(tmp_path / "outside")
     assert "not available" in clone.digitlab("verify", "HEAD", status=2).stderr
+
+
+def test_a_result_that_needed_a_gpu_is_checked_on_a_cpu(clone):
+    def on_a_gpu(record, _):
+        record["params"]["train.device"] = "gpu"
+        record["environment"]["device"] = "GPU Example"
+
+    clone.set(train__device="gpu")
+    clone.edit("dvc.lock", "device: auto", "device: gpu")
+    forge(clone, on_a_gpu)
+    clone.env["CUDA_VISIBLE_DEVICES"] = "-1"
+    output = clone.digitlab("verify").stdout
+    assert output.startswith("Reproduced") and "device was GPU Example and is now CPU" in output

@@ -2,6 +2,7 @@ import signal
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from pipeline import files
 from tests.helpers.sandbox import blobs
@@ -72,6 +73,7 @@ def test_each_save_gets_the_verdict_and_the_run_that_repro_would(project, tmp_pa
     assert project.digitlab("compare", "HEAD").stdout.splitlines()[0] in last
 
 
+@pytest.mark.slow
 def test_a_mistake_is_printed_and_the_watch_goes_on(project, tmp_path):
     with watching(project, tmp_path, "slow") as watch:
         watch.until("Better")
@@ -82,6 +84,7 @@ def test_a_mistake_is_printed_and_the_watch_goes_on(project, tmp_path):
             ("params.yaml", "learning_rate: 0.1", "learning_rate: 1.0e+39", "diverged"),
             ("models/softmax.py", "Flatten()", "Flaten()", "Flaten"),
             ("models/softmax.py", "import keras", "import keras; exit(3)", "SystemExit"),
+            ("models/softmax.py", "import keras", "import keras, os; os._exit(3)", "status 3"),
         ]:
             project.edit(file, good, bad)
             assert message in watch.until("Error")
@@ -89,17 +92,37 @@ def test_a_mistake_is_printed_and_the_watch_goes_on(project, tmp_path):
             watch.until("Better")
 
 
-def test_a_newer_save_cancels_the_training_in_hand(project, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["", "while True: pass\n"], ids=["long", "endless loop"])
+def test_a_newer_save_cancels_the_training(project, tmp_path, ending):
+    model = (project.root / "models/softmax.py").read_text()
     with watching(project, tmp_path) as watch:
         watch.until(*VERDICTS)
         project.set(train__steps=10_000_000)
-        project.append("models/softmax.py", f"open({str(tmp_path / 'training')!r}, 'w')\n")
+        project.append("models/softmax.py", f"open({str(tmp_path / 'training')!r}, 'w')\n{ending}")
         wait_until((tmp_path / "training").exists)
         project.set(train__steps=50)
+        (project.root / "models/softmax.py").write_text(model)
         assert "cancelled" in watch.until(*VERDICTS)
     assert project.finished("train.steps") == ["100", "100", "100", "50"]
 
 
+@pytest.mark.slow
+def test_a_keras_setting_ends_with_the_line_that_set_it(project, tmp_path, own_cache):
+    line = 'keras.config.set_floatx("float16")\n'
+    project.append("models/softmax.py", line)
+    with watching(project, tmp_path) as watch:
+        assert project.runs()[0]["name"] not in watch.until(*VERDICTS)
+        project.edit("models/softmax.py", line, "")
+        assert project.runs()[0]["name"] in watch.until(*VERDICTS)
+        project.set(train__threads=2)  # this needs another worker
+        assert "with train.threads 2" in watch.until(*VERDICTS)
+    project.set(train__threads=1)
+    assert "from the cache" in project.repro("--force").stderr
+    assert project.status() == ""
+
+
+@pytest.mark.slow
 def test_the_base_follows_a_commit_and_an_unusable_one_still_gets_a_score(project, tmp_path):
     assert "mian is not a Git revision" in project.refuses("watch", "mian")
     with watching(project, tmp_path) as watch:

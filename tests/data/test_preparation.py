@@ -221,8 +221,7 @@ def test_the_cache_keeps_to_its_limit_and_can_be_deleted(tmp_path, own_cache, mo
     assert sum(path.stat().st_size for path in own_cache.rglob("*") if path.is_file()) < 1.2e6
 
     (own_cache / "work/cache.db").write_bytes(b"damaged" * 1000)
-    with pytest.raises(Problem, match="Delete that folder"):
-        forms.prepare(tmp_path, size=120)
+    assert forms.prepare(tmp_path, size=120).info.digest == digest
     shutil.rmtree(own_cache / "work")
     assert forms.prepare(tmp_path, size=120).info.digest == digest
 

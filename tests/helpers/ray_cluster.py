@@ -1,4 +1,4 @@
-"""Run a sweep on a Ray cluster of its own.
+"""Run a command on a Ray cluster of its own.
 
 Start it in new network and process namespaces: Ray then reaches nothing, and ends with it.
 """
@@ -32,7 +32,7 @@ def two_nodes_with_kills(nodes, project, sweep):
         if not (project.root / "mlflow.db").exists() or len(project.runs()) < after:
             return None
         workers = second.children(recursive=True)
-        return next((p for p in workers if "_task" in " ".join(p.cmdline())), None)
+        return next((p for p in workers if "train_seeds" in " ".join(p.cmdline())), None)
 
     driver = project.start(*sweep, stdout=subprocess.DEVNULL)
     wait_until(lambda: busy_worker(1), 300).kill()
@@ -44,12 +44,18 @@ def two_nodes_with_kills(nodes, project, sweep):
     return driver.wait(600)
 
 
+def two_nodes(nodes, project, command):
+    nodes.run("ray", "start", *HEAD, "--num-cpus=1")
+    nodes.run("ray", "start", f"--address={ADDRESS}", *NODE, "--num-cpus=1")
+    return project.start(*command, stdout=subprocess.DEVNULL).wait(600)
+
+
 def one_node_that_claims_two_gpus(nodes, project, sweep):
     nodes.run("ray", "start", *HEAD, "--num-cpus=2", "--num-gpus=2")
     return project.start(*sweep, stdout=subprocess.DEVNULL).wait(600)
 
 
-def main(scenario, root, *sweep):
+def main(scenario, root, *command):
     assert psutil.Process().pid == 1
     assert not any(interface.isup for interface in psutil.net_if_stats().values())
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -57,7 +63,11 @@ def main(scenario, root, *sweep):
         settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": scratch}
         settings |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
         nodes, project = Project(Path(scratch), settings), Project(Path(root), settings)
-        sys.exit(globals()[scenario](nodes, project, [*sweep, "--ray", ADDRESS]))
+        if "sweep" in command:
+            command += ("--ray", ADDRESS)
+        else:
+            project.env = settings | {"DIGITLAB_RAY": ADDRESS}
+        sys.exit(globals()[scenario](nodes, project, command))
 
 
 if __name__ == "__main__":

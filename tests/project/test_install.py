@@ -51,6 +51,13 @@ def test_a_new_project_from_the_wheel(installed, history):
     )
     assert project.status() == ""
 
+    with (package / "data/sources.py").open("a") as code:  # a release with new readers
+        code.write("# changed\n")
+    assert project.digitlab("compare", "main").stdout.startswith("Equivalent")
+    assert "identical bits" in project.digitlab("verify", "HEAD").stdout
+    again = project.repro().stdout
+    assert "stages.download" in again and "stages.train" not in again
+
     with (package / "training/loop.py").open("a") as code:  # an upgrade
         code.write("# changed\n")
     assert "the code changed" in project.refuses("compare", "main")

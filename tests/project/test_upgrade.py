@@ -2,9 +2,8 @@
 
 import io
 import json
-import shutil
+import re
 import sys
-import tarfile
 
 import pandas as pd
 import pytest
@@ -18,9 +17,9 @@ from pipeline.results.snapshot import Snapshot
 from pipeline.training import export
 from tests.helpers import forms
 from tests.helpers.machine import need
-from tests.helpers.sandbox import PARTS, REPOSITORY, Project, blobs
+from tests.helpers.sandbox import REPOSITORY, Project, blobs
 
-FORMAT_1 = "04b04b7"
+RELEASES = {1: "04b04b7", 2: "c47b7c6"}  # by result format
 BEFORE_NAMES = "6998024"
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 
@@ -51,7 +50,7 @@ def test_a_released_result_opens_whole_and_keeps_its_run(number, name):
         assert len(result.examples("test")) == len(result.predictions("test").labels)
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", RELEASES)
 def test_a_released_model_and_its_parameters_open(number):
     fixture = FIXTURES / f"format-{number}"
     result = Result.open(files.read(fixture / "results"), "the fixture")
@@ -82,40 +81,46 @@ def test_a_newer_format_and_a_damaged_file_are_refused():
             Result.open(content | {name: content[name][:-20]}, "here")
 
 
-@pytest.fixture
-def old_source(tmp_path):
-    repository, archive = Project(REPOSITORY), tmp_path / "old.tar"
-    archived = repository.run("git", "archive", "--output", archive, FORMAT_1, status=None)
-    need(archived.returncode == 0, f"this checkout lacks commit {FORMAT_1}")
-    with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path / "old", filter="data")
-    return tmp_path / "old"
+def check_out(release, folder):
+    """Return a real clone of this repository, with `main` at the release."""
+    repository = Project(REPOSITORY)
+    found = repository.run("git", "cat-file", "-e", release, status=None)
+    need(found.returncode == 0, f"this checkout lacks commit {release}")
+    repository.run("git", "clone", "--quiet", "--no-checkout", ".", folder)
+    project = Project(folder)
+    project.run("git", "checkout", "--quiet", "-B", "main", release)
+    return project
 
 
 def old_digitlab(project, *arguments):
-    return project.run(sys.executable, "-m", "pipeline", *arguments)
+    return project.run(sys.executable, "-P", "-m", "pipeline", *arguments)
 
 
-def train_and_promote(project):
+def train_and_promote(project, format_number):
     project.use_blobs()
     project.repro()
     old_digitlab(project, "promote")
-    assert project.json("results/result.json")["format"] == 1
+    assert project.json("results/result.json")["format"] == format_number
     return project.commit()
 
 
+def changelog_commands(kind):
+    changelog = (REPOSITORY / "CHANGELOG.md").read_text()
+    script = re.search(rf"In an? {kind}.*?```sh\n(.*?)```", changelog, re.DOTALL)[1]
+    return [line.partition("#")[0].strip() for line in script.splitlines()]
+
+
 def check_all_still_works(project, old_commit, tmp_path):
-    """After an upgrade, and before the first `dvc repro` with the new release."""
-    (old_run,) = project.runs()
-    old_accuracy = project.json("results/metrics.json")["test_accuracy"]
-    assert "stale" in project.refuses("compare", old_commit)
-    project.repro()
+    """Call this after the changelog's steps."""
+    old_run, _ = project.runs()
+    old_metrics = project.run("git", "show", f"{old_commit}:results/metrics.json").stdout
     assert project.json("results/result.json")["format"] == FORMAT
-    project.commit()
+    assert project.status() == ""
 
     for ref in (old_commit, old_run["id"], "champion"):
         report = json.loads(project.digitlab("compare", ref, "--format", "json").stdout)
         assert (report["difference"], report["changed"]["params"]) == (0, {})
+        assert project.digitlab("verify", ref).stdout.startswith("Reproduced")
     assert project.digitlab("log", old_commit).stdout.startswith(old_run["id"])
     project.set(review__metric="balanced_accuracy")
     runs = pd.read_csv(io.StringIO(project.digitlab("runs", "--format", "csv").stdout))
@@ -126,54 +131,72 @@ def check_all_still_works(project, old_commit, tmp_path):
     forms.frame(images, labels).iloc[:, 1:].to_csv(tmp_path / "rows.csv", index=False)
     for ref in (old_commit, "champion"):
         done = project.digitlab("predict", tmp_path / "rows.csv", "--model", ref, "--format", "csv")
-        predicted = pd.read_csv(io.StringIO(done.stdout))["label"]
-        assert (predicted == labels).mean() == pytest.approx(old_accuracy, abs=1e-6)
+        accuracy = (pd.read_csv(io.StringIO(done.stdout))["label"] == labels).mean()
+        assert accuracy == pytest.approx(json.loads(old_metrics)["test_accuracy"], abs=1e-6)
     assert "version 2" in project.digitlab("promote").stdout
     assert "version 1" in project.digitlab("promote", old_commit).stdout
 
 
-def merge_this_release(project):
-    shutil.rmtree(project.root / "pipeline")
-    for part in set(PARTS) - {"params.yaml"}:
-        if (REPOSITORY / part).is_dir():
-            shutil.copytree(REPOSITORY / part, project.root / part, dirs_exist_ok=True)
-        else:
-            shutil.copy(REPOSITORY / part, project.root / part)
+def commit_this_release(project):
+    """Commit the working tree under test on top of the old release, as origin/main."""
+    project.run("git", "checkout", "--quiet", "--detach")
+    project.run("git", "rm", "--quiet", "-r", ".")
+    names = Project(REPOSITORY).run("git", "ls-files", "-co", "--exclude-standard").stdout
+    files.write(project.root, files.read(REPOSITORY, *names.splitlines()))
+    project.run("git", "update-ref", "refs/remotes/origin/main", project.commit())
+    project.run("git", "checkout", "--quiet", "main")
 
 
 @pytest.mark.slow
-def test_a_clone_of_format_1(old_source, tmp_path):
-    project = Project(old_source)
-    project.run("git", "init", "--quiet", "--initial-branch=main")
-    old_commit = train_and_promote(project)
+@pytest.mark.parametrize(("number", "release"), RELEASES.items())
+def test_a_clone_of_an_earlier_release(number, release, tmp_path):
+    project = check_out(release, tmp_path / "clone")
+    commit_this_release(project)
+    project.env["PYTHONPATH"] = project.root
+    old_commit = train_and_promote(project, number)
+    project.env = {}
     assert "merging the new release" in project.refuses("init", "--upgrade", ".")
-    merge_this_release(project)
+
+    for command in changelog_commands("clone"):
+        if command.startswith("git merge"):
+            project.run("bash", "-c", command, status=1)  # both sides have trained
+        elif not command.startswith(("git fetch", "make setup")):
+            project.run("bash", "-c", command)
+    project.run("git", "grep", "<<<<<<<", "--", "dvc.lock", "results", "params.yaml", status=1)
     check_all_still_works(project, old_commit, tmp_path)
     assert "identical bits" in project.digitlab("verify", old_commit).stdout
 
 
 @pytest.mark.slow
-def test_a_project_from_the_init_of_format_1(old_source, tmp_path):
-    old_digitlab(Project(old_source), "init", tmp_path / "team")
-    project = Project(tmp_path / "team", {"PYTHONPATH": old_source})
+@pytest.mark.parametrize(("number", "release"), RELEASES.items())
+def test_a_project_from_an_earlier_init(number, release, tmp_path):
+    installed = {"PYTHONPATH": check_out(release, tmp_path / "old").root}
+    old_digitlab(Project(tmp_path, installed), "init", "team")
+    project = Project(tmp_path / "team", installed)
     own_stage = "  # Ours.\n  notes:\n    cmd: echo done > notes.txt\n    outs: [notes.txt]\n"
     project.edit("dvc.yaml", "stages:\n", f"stages:\n{own_stage}")
     project.append("recipes/cnn.yaml", "# Ours.\n")
     project.append(".gitignore", "/ours\n")
-    old_commit = train_and_promote(project)
+    deleted = ["recipes/expert.yaml", "datasets/fashion-mnist.yaml"]
+    deleted += ["models/deep.py", ".github/workflows/digitlab.yaml"] if number > 1 else []
+    for name in deleted:
+        (project.root / name).unlink()
+    old_commit = train_and_promote(project, number)
     own_params = (project.root / "params.yaml").read_bytes()
 
     project.env = {}  # the new release is installed
-    assert "digitlab init --upgrade" in project.repro(status=255).stderr
-    assert "models/softmax.py" in project.digitlab("init", "--upgrade", ".").stdout
+    assert "stale" in project.refuses("compare", old_commit)
+    (project.root / "pipeline.py").write_text("raise SystemExit('the team has one of its own')")
+    for command in changelog_commands("project from `digitlab init`"):
+        project.run("bash", "-c", command)
     assert "already up to date" in project.digitlab("init", "--upgrade", ".").stderr
     assert (project.root / "params.yaml").read_bytes() == own_params
     assert own_stage in (project.root / "dvc.yaml").read_text()
     assert "# Ours." in (project.root / "recipes/cnn.yaml").read_text()
     assert "/ours" in (project.root / ".gitignore").read_text()
+    assert not any((project.root / name).exists() for name in deleted)
 
     check_all_still_works(project, old_commit, tmp_path)
-    assert project.digitlab("verify", old_commit).stdout.startswith("Reproduced")
     project.edit("models/softmax.py", "zeros", "ones")
     assert "stages.train" in project.repro().stdout
 
@@ -185,10 +208,9 @@ def test_upgrade_leaves_another_kind_of_folder_alone(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_that_does_not_load_is_not_promoted(old_source):
+def test_a_model_that_does_not_load_is_not_promoted(tmp_path):
     """Format 1 saved a custom layer in a way that nothing else could load."""
-    project = Project(old_source)
-    project.run("git", "init", "--quiet", "--initial-branch=main")
+    project = check_out(RELEASES[1], tmp_path / "clone")
     project.append("pipeline/model/networks.py", CUSTOM_NETWORK)
     project.use_blobs()
     project.set(model__name="custom")

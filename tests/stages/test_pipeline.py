@@ -3,14 +3,16 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from pipeline import cache, files
 from tests.helpers import forms
-from tests.helpers.sandbox import blobs
+from tests.helpers.sandbox import REPOSITORY, Project, blobs
 from tests.helpers.servers import wait_until
 
 THREE = ["0.0001", "0.1", "0.1"]  # the learning rates of the runs in `history`
@@ -147,3 +149,19 @@ def test_ctrl_c_ends_a_long_run_cleanly(project):
         process.send_signal(signal.SIGINT)
         wait_until(lambda: process.poll() is not None)
         assert (process.returncode, process.stderr.read()) == (130, "Interrupted.\n")
+
+
+def test_repro_as_users_run_it(digits, tmp_path, monkeypatch):
+    """Most tests fork their commands onto one core, with no cache. This one does neither."""
+    monkeypatch.setattr(Project, "warm_commands", None)
+    origin = digits.copy(tmp_path / "origin")
+    origin.commit()
+    clone = origin.clone(tmp_path / "clone")
+    for download in filter(Path.is_file, cache.cache_folder(REPOSITORY).iterdir()):
+        files.write(tmp_path / "cache", {download.name: download.read_bytes()})
+    clone.env = {"DIGITLAB_CACHE": tmp_path / "cache", "DIGITLAB_CACHE_GB": 1}
+    assert "5 x 1,000 steps" in clone.repro().stderr
+    assert clone.status() == "" and clone.finished("git.dirty") == ["false"]
+    assert len(list((tmp_path / "cache/work").rglob("*.val"))) == 5
+
+

@@ -244,3 +244,25 @@ def test_onednn_is_on_where_it_is_the_faster_path(monkeypatch, instructions, var
     monkeypatch.setattr(machine, "vector_instructions", lambda: instructions)
     monkeypatch.setattr(os, "environ", variables)
     assert machine.onednn_setting() == setting
+
+
+@pytest.mark.parametrize(("wanted", "shown"), [("cpu", []), ("auto", ["one"]), ("gpu", ["one"])])
+def test_tensorflow_is_shown_one_gpu_or_none(monkeypatch, wanted, shown):
+    calls = []
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["one", "two"])
+    monkeypatch.setattr(tf.config, "set_visible_devices", lambda gpus, kind: calls.append(gpus))
+    monkeypatch.setattr(device, "_open", lambda gpu: None)
+    assert device.set_up(1, wanted) == ("/GPU:0" if shown else "/CPU:0")
+    assert calls == [shown]
+
+
+def test_data_that_does_not_fit_on_the_gpu_gets_a_remedy():
+    cause = "Failed copying input tensor: Dst tensor is not initialized."
+    with pytest.raises(Problem, match="GPU's free memory"), failures.machine_errors_explained():
+        raise tf.errors.InternalError(None, None, cause)
+
+
+def test_no_input_that_grows_with_the_data_is_int32(dataset):
+    """TensorFlow keeps int32 on the host, and would copy it to the GPU at each step."""
+    words, labels, *_ = trace_only(dataset, SHIPPED, recipe()).run_steps.inputs
+    assert (words.dtype, labels.dtype) == (tf.int64, tf.int64)

@@ -11,8 +11,9 @@ from sklearn.utils import compute_class_weight
 
 from pipeline import files
 from pipeline.errors import Problem
-from pipeline.training import export, model_code, network, schedule
-from tests.helpers.training import loops, own_model, recipe, stack, train, train_again
+from pipeline.training import export, graphs, model_code, network, schedule
+from tests.helpers.sandbox import REPOSITORY
+from tests.helpers.training import loops, own_model, recipe, stack, trace_only, train, train_again
 
 KINDS = {
     "skip connections": """
@@ -316,3 +317,28 @@ def test_a_wrong_argument_is_named(dataset, arguments, message):
     source = stack("layers.Dense(units)").replace("classes)", "classes, units=2, *, depth=1)", 1)
     with pytest.raises(Problem, match=message):
         train(dataset, own_model(source), recipe("own", arguments))
+
+
+def test_a_nearly_black_picture_is_classified_as_it_was_in_training(dataset):
+    dark = {split: rows // 128 for split, rows in dataset.images.items()}  # 0 or 1 of 255
+    (output,) = train(replace(dataset, images=dark), own_model(stack()), recipe("own"))
+    probabilities = export.classify(output.model, dark["test"])
+    np.testing.assert_allclose(probabilities.max(axis=1), output.test_confidence, atol=1e-5)
+
+
+def test_a_saved_recurrent_model_holds_no_op_that_needs_a_gpu(dataset, monkeypatch):
+    recurrent = "layers.Bidirectional(layers.LSTM(2, return_sequences=True))", "layers.GRU(2)"
+    models = own_model(stack("layers.Lambda(lambda x: x[..., 0])", *recurrent))
+    with model_code.importable(models) as code:
+        model = network.build(code, recipe("own").model, dataset.info.shape, classes=4, seed=0)
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind=None: ["a GPU"])
+    traced = network.trace_forward(model, dataset.info.shape, training=False)
+    assert "CudnnRNNV3" in {node.op for node in graphs.list_nodes(traced)}
+    assert b"CudnnRNN" not in export.save(None, model, dataset)["data/model/saved_model.pb"]
+
+
+def test_batch_norm_inside_a_custom_layer_trains_as_one_op(dataset):
+    """This fails if Keras changes `_flatten_layers`, or how it calls a layer."""
+    models = {"models/own.py": (REPOSITORY / "tests/fixtures/residual.py").read_bytes()}
+    loop = trace_only(dataset, models, recipe("own"))
+    assert "FusedBatchNormV3" in {node.op for node in graphs.list_nodes(loop.run_steps)}

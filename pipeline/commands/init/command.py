@@ -123,7 +123,6 @@ def _path_of(entry: Any) -> str:
 
 
 def _missing_files(folder: Path, paths: Sequence[str]) -> dict[str, bytes]:
-    """Return the template's files at these paths that the folder lacks."""
     missing = {}
     for name, content in files.read(project.TEMPLATE, *paths).items():
         if not (folder / name).exists():

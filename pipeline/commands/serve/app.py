@@ -1,5 +1,6 @@
-"""The server's routes: POST /predict, a page for trying the model, and a health check."""
+"""Serve a model, with POST /predict, a page for trying it, and a health check."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +19,17 @@ from pipeline.commands.serve import uploads
 from pipeline.data import pictures
 from pipeline.data.pictures import TooLarge, Unusable
 from pipeline.files import Array
+from pipeline.refs import references, stored_models
 from pipeline.report.canvas import data_uri, image_tile
 from pipeline.report.phrases import describe_preparation
 from pipeline.results.inputs import Reader
 from pipeline.results.result import Result
+from pipeline.training import startup
 
+USUAL_PORT = 8000
 MAX_MEGAPIXELS = 50  # counted after decoding, which shrinks a large JPEG
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,23 @@ class Served:
     classify: Callable[[Array], Array]  # from rows of pixels to probabilities
 
 
-def create(served: Served) -> FastAPI:
+def serve(root: Path, name: str, port: int | None, on_ready: Callable[[list[str]], None]) -> None:
+    """Load a result's model once, and answer until Ctrl-C."""
+    reference = references.resolve(root, name)
+    folder = stored_models.to_predict_with(root, reference)
+    listener = loopback.listen(port, USUAL_PORT)
+
+    startup.load_tensorflow()
+    from pipeline.training import export
+
+    result = reference.result
+    classify = export.load_traced(folder, result.provenance.data.row_length)
+    app = _create_app(Served(name, result, Reader.for_result(result), classify))
+    log.info(f"Serving {result.name}. POST a picture to /predict. Stop with Ctrl-C.")
+    loopback.run(app, listener, lambda address: on_ready([address]))
+
+
+def _create_app(served: Served) -> FastAPI:
     # FastAPI's documentation pages are off, because they load scripts from the internet.
     app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
     # Check the Host header, so that another site cannot reach the model by DNS rebinding.
@@ -64,7 +86,6 @@ def create(served: Served) -> FastAPI:
 
 
 def _answer(served: Served, content: bytes, details: bool) -> list[dict[str, Any]]:
-    """Return one prediction for each character in the picture."""
     try:
         pictures.check_size(content, MAX_MEGAPIXELS)
         _, images = served.reader.prepare(content)

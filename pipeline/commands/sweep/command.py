@@ -16,7 +16,7 @@ from pipeline.errors import Problem
 from pipeline.params import Params, Recipe
 from pipeline.refs import references
 from pipeline.results.runner import Runner
-from pipeline.tracking import links, local, running_ui, tables
+from pipeline.tracking import links, local, tables, ui
 from pipeline.tracking.store import Store
 from pipeline.training import cluster, resources
 from pipeline.training.pools import LocalProcesses, Pool
@@ -47,7 +47,6 @@ class Sweep:
 
 
 def sweep(root: Path, arguments: list[str], budget: int | None, ray_address: str | None) -> Sweep:
-    """Run a search if there is a range or a budget, and otherwise a grid."""
     project.require_own_code(root, "sweep")
     settings = params.load(root)
     swept = axes.parse(settings, arguments)
@@ -89,7 +88,7 @@ def _publish(store: Store, name: str, ranks: dict[str, str]) -> str:
     page = tables.share(store, name)
     if local.is_server(store.uri):
         return f"In MLflow: {links.server_address(store.uri)}{page}"
-    if address := running_ui.address(store.home):
+    if address := ui.running_address(store.home):
         return f"In MLflow: {address}{page}"
     return f"To see it in MLflow: digitlab ui {name}"
 

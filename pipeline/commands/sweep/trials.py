@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 
 class Trials:
-    """The trials of one sweep."""
-
     def __init__(
         self, root: Path, store: Store, runner: Runner, grid: list[Recipe], budget: int | None
     ) -> None:

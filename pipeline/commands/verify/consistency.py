@@ -62,7 +62,6 @@ def label_faults(result: Result, retrained: Result) -> Iterator[str]:
 
 
 def model_faults(model: Files, result: Result, dataset_folder: Path) -> Iterator[str]:
-    """Check that the stored model gives the recorded predictions."""
     startup.load_tensorflow()
     from pipeline.training import export
 

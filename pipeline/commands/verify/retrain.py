@@ -23,7 +23,6 @@ DVC_CONFIG = b"[core]\nno_scm = true\ncheck_update = false\n"
 
 
 def set_up(root: Path, reference: Reference, scratch: Path) -> Snapshot:
-    """Return a scratch project with the result's code and data."""
     levels_up = Path(reference.result.provenance.params["data.source"]).parts.count("..")
     folder = scratch.joinpath(*["project"] * (1 + levels_up))  # leaves room for ../data
     files.write(folder, {**_find_code(root, reference), ".dvc/config": DVC_CONFIG})
@@ -32,7 +31,6 @@ def set_up(root: Path, reference: Reference, scratch: Path) -> Snapshot:
 
 
 def train(root: Path, copy: Snapshot, settings: dict[str, Any], name: str) -> Result:
-    """Run the scratch project's training stages with these parameters."""
     if settings.get("train.device") == "gpu":  # a CPU can check a GPU's result, within tolerance
         settings = settings | {"train.device": "auto"}
     files.write(copy.root, {"params.yaml": files.to_json(params.nest(settings))})  # JSON is YAML
@@ -63,16 +61,17 @@ def _find_code(root: Path, reference: Reference) -> Files:
         models = _find_models(snapshot, staleness.recorded_code(provenance, project.MODELS))
         if models is None:
             continue
-        source = snapshot.read("pipeline", "dvc.yaml")
-        if not project.is_clone(source.get("dvc.yaml", b"")):
-            if project.holds_source(root):
-                continue
+        code = snapshot.read("pipeline", "dvc.yaml", ".dvcignore")
+        pins = {project.PINS: b""} | snapshot.read(project.PINS)
+        if project.is_clone(code.get("dvc.yaml", b"")):
+            if not staleness.changed_package_code(snapshot, provenance):
+                plan = _training_plan(snapshot.read_yaml("dvc.yaml"))
+                return code | models | pins | {"dvc.yaml": plan}
+        elif not project.holds_source(root):
+            # The installed release stands in for the one that made the result.
             models = {**earlier.built_in_models(reference.result.format), **models}
-            return _with_installed_package(models) | snapshot.read(project.PINS)
-        if not staleness.changed_package_code(snapshot, provenance):
-            plan = _training_plan(snapshot.read_yaml("dvc.yaml"))
-            pins = {project.PINS: b""} | snapshot.read(project.PINS)
-            return source | models | pins | snapshot.read(".dvcignore") | {"dvc.yaml": plan}
+            plan = _training_plan(init.installed_plan())
+            return files.read(project.TEMPLATE, ".dvcignore") | models | pins | {"dvc.yaml": plan}
     raise Problem(
         f"{reference.name} was made from uncommitted code that no longer exists: neither the "
         "workspace nor a recent commit has it. If DVC tracks a file in models/, run `dvc pull`. "
@@ -95,12 +94,6 @@ def _find_models(snapshot: Snapshot, recorded: dict[str, str]) -> dict[str, byte
             return None
         models[path] = content
     return models
-
-
-def _with_installed_package(models: dict[str, bytes]) -> dict[str, bytes]:
-    """The installed release stands in for the one that made the result, if that was another."""
-    plan = _training_plan(init.installed_plan())
-    return models | files.read(project.TEMPLATE, ".dvcignore") | {"dvc.yaml": plan}
 
 
 def _training_plan(plan: Any) -> bytes:

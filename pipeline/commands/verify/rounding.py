@@ -186,5 +186,4 @@ def _range_of(pool: Array, std: float, seeds: int, tries: int) -> tuple[float, f
 
 
 def _changed_shares(one: Predictions, other: Predictions) -> Array:
-    """Return the share of each seed's predictions that differ."""
     return np.asarray((one.predicted != other.predicted).mean(axis=1))

@@ -32,7 +32,6 @@ class Saves:
         threading.Thread(target=self._keep_polling, daemon=True).start()
 
     def settle(self) -> None:
-        """Wait until the saving has stopped."""
         while True:
             time.sleep(max(0, self._quiet_at - time.monotonic()))
             self.saved.clear()
