@@ -22,6 +22,10 @@ def main() -> None:
     near = copies.near(imported.dataset) if imported.is_pictures else []
     for line in data.in_short(data.Inspection(imported, copies.exact(imported), near)):
         terminal.note(line)
+    if imported.dataset.origin.settings.source.startswith(".."):
+        terminal.note(
+            "For `dvc exp run --temp` or `--queue`, give data.source as an absolute path."
+        )
 
 
 def _inputs(root: Path) -> dict[str, Any]:

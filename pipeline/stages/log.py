@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pipeline import files, params, project
 from pipeline.cli import process, terminal
-from pipeline.commands.log import log_reference
 from pipeline.errors import Problem
 from pipeline.refs import references, stored_models
 from pipeline.stages import guard
@@ -13,6 +12,9 @@ RECEIPT = "mlruns/receipt"
 
 
 def main() -> None:
+    # MLflow reads its settings as it loads, so it must load after `process.run` has set them.
+    from pipeline.commands.log import log_reference
+
     root = Path.cwd()
     workspace = references.resolve(root, references.WORKSPACE)
     result = workspace.result

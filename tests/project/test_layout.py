@@ -65,6 +65,14 @@ def test_importing_changes_nothing():
     Project(REPOSITORY).run(sys.executable, "-c", IMPORT_ALL, *modules)
 
 
+def test_no_entry_point_loads_a_library_before_its_settings_are_made():
+    """Those settings turn telemetry off."""
+    entry_points = [f"pipeline.stages.{stage}" for stage in (*STAGES, "package")]
+    script = f"import sys, pipeline.cli.app, {', '.join(entry_points)}; print(*sys.modules)"
+    loaded = Project(REPOSITORY).run(sys.executable, "-c", script).stdout.split()
+    assert not {"mlflow", "dvc", "ray", "tensorflow", "huggingface_hub"} & set(loaded)
+
+
 def test_no_modules_import_each_other():
     """Imports inside functions, and those only for type checking, count too."""
     graph = grimp.build_graph("pipeline", cache_dir=None)

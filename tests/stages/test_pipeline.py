@@ -163,5 +163,3 @@ def test_repro_as_users_run_it(digits, tmp_path, monkeypatch):
     assert "5 x 1,000 steps" in clone.repro().stderr
     assert clone.status() == "" and clone.finished("git.dirty") == ["false"]
     assert len(list((tmp_path / "cache/work").rglob("*.val"))) == 5
-
-
