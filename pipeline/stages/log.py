@@ -1,5 +1,6 @@
 """log: make sure that the result is in MLflow, once."""
 
+import gc
 from pathlib import Path
 
 from pipeline import files, params, project
@@ -12,6 +13,7 @@ RECEIPT = "mlruns/receipt"
 
 
 def main() -> None:
+    gc.disable()  # this process is short, and MLflow's import makes no garbage
     # MLflow reads its settings as it loads, so it must load after `process.run` has set them.
     from pipeline.commands.log import log_reference
 

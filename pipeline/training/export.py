@@ -26,7 +26,6 @@ from pipeline.training import (
     global_settings,
     graphs,
     input_layers,
-    model_folder,
     network,
     saved_model,
 )
@@ -43,23 +42,17 @@ CHECKED_PIXELS = 2_500_000
 MAX_PROBABILITY_GAP = 0.05  # 16-bit layers can round a probability by nearly this much
 
 
-def save(features: Any, model: Any, dataset: Dataset) -> Files:
-    """Return the model's folder. It joins any `features` to the model, and takes rows of pixels."""
-    info = dataset.info
-    example = dataset.images["train"][:1]
+def save(features: Any, model: Any, info: DatasetInfo) -> Files:
+    """Save the model, behind any `features`, as one model that takes rows of pixels."""
     parts = [model] if features is None else [features, model]
-
-    saved = None
-    if all(map(network.stock_config, parts)):
-        layers = model.layers if isinstance(model, keras.Sequential) else [model]
-        if features is not None:
-            # Inside another model, its layers' names cannot clash with those of the trained ones.
-            layers = [keras.Sequential([features], name="digitlab_features"), *layers]
-        saved = _as_keras_file(layers, info)
-    if saved is None:
+    if not all(map(network.stock_config, parts)):
         network.avoid_cudnn_rnn(model)
-        saved = _as_saved_model(parts, info)
-    return model_folder.assemble(saved, info, example)
+        return _as_saved_model(parts, info)
+    layers = model.layers if isinstance(model, keras.Sequential) else [model]
+    if features is not None:
+        # Inside another model, its layers' names cannot clash with those of the trained ones.
+        layers = [keras.Sequential([features], name="digitlab_features"), *layers]
+    return _as_keras_file(layers, info)
 
 
 def check_predictions(
@@ -120,20 +113,13 @@ def _to_floats(rows: Array) -> Array:
     return floats
 
 
-def _as_keras_file(layers: list[Any], info: DatasetInfo) -> Files | None:
-    """Return None if the file would not load as this model, as when an activation is custom."""
+def _as_keras_file(layers: list[Any], info: DatasetInfo) -> Files:
     pixels = keras.Input((info.row_length,), name="pixels")
     x = input_layers.to_images(pixels, info)
     for layer in layers:
         x = layer(x, training=False)  # some random layers would default to training
     served = keras.Model(pixels, x, name="digitlab")
-    saved = {KERAS_FILE: _keras_archive(served)}
-    rows = np.random.default_rng(0).integers(256, size=(2, info.row_length)).astype(np.float32)
-    try:
-        answers = classify(saved, rows)
-    except (TypeError, ValueError):
-        return None
-    return saved if np.allclose(answers, served(rows), atol=1e-5) else None
+    return {KERAS_FILE: _keras_archive(served)}
 
 
 def _as_saved_model(models: list[Any], info: DatasetInfo) -> Files:

@@ -96,10 +96,9 @@ class Loop:
 
         return graphs.repeat(run_step, tf.size(rates), shape=())
 
-    def restart_from(self, fresh_model: Any, smoothing: float, class_weights: Array) -> None:
-        """Take a fresh model's weights and random state, and these settings."""
-        for variable, fresh in zip(self.model.variables, fresh_model.variables, strict=True):
-            variable.assign(fresh)
+    def restart_from(self, variables: Array, smoothing: float, class_weights: Array) -> None:
+        """Take a new model's weights and random state, and these settings."""
+        network.assign_variables(self.model, variables)
         for variable, start in zip(self._optimizer.variables, self._optimizer_start, strict=True):
             variable.assign(start)
         self._class_weights.assign(class_weights)

@@ -12,8 +12,8 @@ from importlib.metadata import version
 from ruamel.yaml import YAML
 
 from pipeline import files
-from pipeline.data.dataset import DatasetInfo
-from pipeline.files import Array, Files
+from pipeline.data.dataset import Dataset
+from pipeline.files import Files
 
 # A folder holds one of these two.
 KERAS_FILE = "data/model.keras"
@@ -22,11 +22,12 @@ SAVED_MODEL = "data/model"
 REQUIREMENTS = ("mlflow", "tensorflow", "keras", "numpy")
 
 
-def assemble(saved: Files, info: DatasetInfo, example: Array) -> Files:
-    """Return the whole folder. `saved` holds the model itself, and `example` is a row of pixels."""
+def assemble(saved: Files, dataset: Dataset) -> Files:
+    """Return the whole folder. `saved` holds the model itself."""
     python = platform.python_version()
     pins = [f"{library}=={version(library)}" for library in REQUIREMENTS]
-    rows = example.astype(float).tolist()
+    info = dataset.info
+    rows = dataset.images["train"][:1].astype(float).tolist()
     description = {
         "flavors": {
             "keras": {

@@ -1,5 +1,6 @@
 """Build one seed's Keras model from the user's code, and check that digitlab can train it."""
 
+import inspect
 import json
 import re
 import warnings
@@ -132,6 +133,7 @@ def stock_config(model: Any) -> str | None:
     except (NotImplementedError, TypeError, ValueError):  # a layer has no usable `get_config`
         return None
     packages = set(re.findall(r'"module": "(\w+)', config))
-    if packages != {"keras"} or '"__lambda__"' in config:
-        return None
-    return config
+    # Keras saves a function of the user's that is named `gelu` as its own `gelu`.
+    settings = [value for layer in list_layers(model) for value in vars(layer).values()]
+    packages |= {one.__module__.partition(".")[0] for one in settings if inspect.isfunction(one)}
+    return config if packages == {"keras"} and '"__lambda__"' not in config else None

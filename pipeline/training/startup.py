@@ -34,6 +34,9 @@ def import_tensorflow() -> None:
     if machine.onednn_setting() != "default":
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = machine.onednn_setting()
 
+    if sys.platform != "win32":  # a tenth of the import would go to symbols that are never used
+        sys.setdlopenflags(os.RTLD_LAZY)
+
     try:
         with _stderr_held(), _collector_paused(), _hidden(*UNUSED_BY_KERAS):
             import keras  # noqa: F401

@@ -18,8 +18,10 @@ from pipeline.training import (
     device,
     export,
     failures,
+    global_settings,
     graphs,
     model_code,
+    model_folder,
     network,
     resources,
     schedule,
@@ -33,6 +35,8 @@ from pipeline.training.model_code import ModelCode
 from pipeline.training.output import TrainOutput
 from pipeline.training.resources import ModelSize
 
+MAX_START_BYTES = 10**8
+
 
 class Trainer:
     """Trains models on one data set and one device, and reuses its traces where it can.
@@ -43,11 +47,15 @@ class Trainer:
     def __init__(self, dataset: Dataset, place: str) -> None:
         self.dataset = dataset
         self._place = place
-        self._network: Network | None = None  # the last one that was inspected
+        self._digest = ""  # of the network that was inspected last
         self._features: Features | None = None  # of that network
         # Each of these comes with a key that says what it was made for.
         self._rows: tuple[object, ModelInputs] | None = None
         self._loops: dict[int, tuple[object, Loop]] = {}  # by slot
+        # A build makes TensorFlow optimise every graph again, which takes as long as a small
+        # training. So each seed's config and starting weights are kept for the next recipe.
+        self._starts: dict[int, tuple[str | None, Array]] = {}
+        self._starts_key: object = None
 
     def inspect(self, recipe: Recipe, models: Files) -> Network:
         """Build the model, refuse it if it cannot be trained, and describe it.
@@ -55,7 +63,7 @@ class Trainer:
         The digest covers what the model's files do not show: the weights and constants that it
         loads from anywhere, its `features`, and Keras's global settings.
         """
-        self._network = None
+        self._digest = ""
         with model_code.importable(models) as code, self._building(code, recipe):
             network.start_afresh(seed=0)  # all the seeds share the features
             make = code.import_functions(recipe.model).features
@@ -69,13 +77,13 @@ class Trainer:
                 "training": network.digest(model, self._input_shape, training=True),
                 "predicting": graphs.digest(predict),
             }
-        self._network = Network(
-            digest=files.combine(digests),
+        self._digest = files.combine(digests)
+        return Network(
+            digest=self._digest,
             size=ModelSize.of(predict.graph),
             environment=device.environment(self._place),
             is_on_gpu=self._place == device.GPU,
         )
-        return self._network
 
     def train_seeds(self, job: Job, seeds: list[int]) -> Iterator[TrainOutput]:
         """Yield each seed's output, in order, as soon as its round ends."""
@@ -87,10 +95,16 @@ class Trainer:
             )
         train = schedule.in_steps(job.recipe.train, len(self.dataset.labels["train"]))
         rounds = resources.plan_rounds(seeds, train, job.network.size, job.network.is_on_gpu)
-        rows = self._load_rows(job)
         steps = train.steps * len(seeds)
-        opened = threads.opened(len(rounds[0]), "train", steps, " steps")
-        with model_code.importable(job.models) as code, opened as (pool, on_steps):
+        with (
+            cache.opened(wanted=bool(self._features)) as features_cache,
+            model_code.importable(job.models) as code,
+            threads.opened(len(rounds[0]), "train", steps, " steps") as (pool, on_steps),
+        ):
+            with self._building(code, job.recipe):
+                global_settings.restore()
+                code.import_functions(job.recipe.model)  # graphs must run under the file's settings
+                rows = self._load_rows(job, features_cache)
             for group in rounds:
                 started = time.monotonic()
                 # Start them all before any runs, because a start resets TensorFlow's random ops.
@@ -113,14 +127,18 @@ class Trainer:
             model = self._build(code, job.recipe, output.seed)
             network.assign_variables(model, output.variables)
             features = self._features.model if self._features else None
-            folder = export.save(features, model, self.dataset)
+            saved = export.save(features, model, self.dataset.info)
+            folder = model_folder.assemble(saved, self.dataset)
             export.check_predictions(folder, output, self.dataset, job.recipe.model.file)
         return folder, _first_kernel(model.get_weights())
 
     def _switch_to(self, job: Job) -> None:
-        """Build the job's `features`, unless they are the ones that this trainer has."""
-        if self._network is None or self._network.digest != job.network.digest:
+        """Drop what was kept for another model, and build this one's `features`."""
+        if self._digest != job.network.digest:
             self.inspect(job.recipe, job.models)
+        key = job.network.digest, job.models, job.recipe.model
+        if key != self._starts_key:
+            self._starts, self._starts_key = {}, key
 
     @contextmanager
     def _building(self, code: ModelCode, recipe: Recipe, slot: int = 0) -> Iterator[None]:
@@ -143,38 +161,35 @@ class Trainer:
     def _start_seed(self, job: Job, code: ModelCode, seed: int, slot: int) -> Loop:
         """Return the slot's Loop, holding this seed's starting weights."""
         recipe, info = job.recipe, self.dataset.info
+        traced_for, loop = self._loops.get(slot, (None, None))
         with self._building(code, recipe, slot):
-            model = self._build(code, recipe, seed)
-            key = _trace_key(model, job)
-            traced_for, loop = self._loops.get(slot, (None, None))
-            if loop is None or key is None or key != traced_for:
-                loop = Loop(model, recipe, info, self._features.shape if self._features else None)
-                self._loops[slot] = key, loop
+            config, variables = self._starts.get(seed, (None, np.empty(0)))
+            if loop is None or config is None or traced_for != _trace_key(config, job):
+                model = self._build(code, recipe, seed)
+                config, variables = network.stock_config(model), network.read_variables(model)
+                # A custom layer can hold anything, such as a constant that it drew for this seed.
+                if loop is None or config is None or traced_for != _trace_key(config, job):
+                    feature_shape = self._features.shape if self._features else None
+                    loop = Loop(model, recipe, info, feature_shape)
+                    self._loops[slot] = _trace_key(config, job), loop
+                if variables.nbytes * len(self._starts) < MAX_START_BYTES:
+                    self._starts[seed] = config, variables
             labels = self.dataset.labels["train"]
             class_weights = schedule.class_weights(recipe.train, labels, len(info.classes))
-            loop.restart_from(model, recipe.train.label_smoothing, class_weights)
+            loop.restart_from(variables, recipe.train.label_smoothing, class_weights)
         return loop
 
-    def _load_rows(self, job: Job) -> ModelInputs:
+    def _load_rows(self, job: Job, features_cache: cache.Cache) -> ModelInputs:
         """Return the model's inputs, with the training split copied to the device."""
         key = self._features.digest if self._features else None
         if self._rows is None or self._rows[0] != key:
             inputs = self.dataset.images
             if self._features:
-                with (
-                    cache.opened() as opened,
-                    model_code.importable(job.models) as code,
-                    code.errors_explained(job.recipe.model),
-                    failures.op_errors_explained(job.recipe.model.file),
-                ):
-                    # The model file may change Keras's settings, under which `features` must run.
-                    network.start_afresh(seed=0)
-                    code.import_functions(job.recipe.model)
-                    inputs = self._features.compute(self.dataset, self._place, opened)
-            with tf.device(self._place), failures.machine_errors_explained():
-                words = to_tensor(pack(inputs["train"]), self._place)
-                # TensorFlow would keep int32 labels on the host, and copy them all at each step.
-                labels = tf.constant(self.dataset.labels["train"], tf.int64)
+                with failures.op_errors_explained(job.recipe.model.file):
+                    inputs = self._features.compute(self.dataset, self._place, features_cache)
+            words = to_tensor(pack(inputs["train"]), self._place)
+            # TensorFlow would keep int32 labels on the host, and copy them all at each step.
+            labels = tf.constant(self.dataset.labels["train"], tf.int64)
             self._rows = key, ModelInputs(inputs, self.dataset.labels, words, labels)
         return self._rows[1]
 
@@ -183,14 +198,8 @@ class Trainer:
             return fitting.run(device.environment(self._place))
 
 
-def _trace_key(model: Any, job: Job) -> object:
-    """Return a value that is equal for models that can share a trace, or None if none can.
-
-    A custom layer can hold anything, such as a constant that it drew for this seed.
-    """
-    config = network.stock_config(model)
-    if config is None:
-        return None
+def _trace_key(config: str | None, job: Job) -> object:
+    """Return a value that is equal for models of Keras's own layers that can share a trace."""
     traced_settings = {"optimizer", "momentum", "weight_decay", "augment"}
     return config, job.network.digest, job.recipe.train.model_dump(include=traced_settings)
 

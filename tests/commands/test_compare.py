@@ -72,6 +72,7 @@ def test_a_closed_pipe_is_not_taken_for_worse(history):
     os.close(writer)
 
 
+@pytest.mark.slow
 def test_the_review_metric_chooses_what_every_command_judges_by(project):
     """A class of 5% is mostly missed, until class weights trade accuracy for it."""
     x, y = blobs(6000, classes=2)

@@ -141,6 +141,7 @@ def test_an_honest_unstable_result_passes_on_another_machine(project, variables)
     assert "Training once more" in done.stderr  # so its predictions did differ
 
 
+@pytest.mark.slow
 def test_another_version_of_mlflow_changes_no_bit(clone, tmp_path):
     pretend_installed(clone, tmp_path / "site", "mlflow", "3.99.0")
     output = clone.digitlab("verify").stdout
@@ -203,6 +204,7 @@ def test_uncommitted_code_that_is_gone(project):
     )
 
 
+@pytest.mark.slow
 def test_a_folder_of_data_outside_the_project(clone, tmp_path):
     (tmp_path / "outside").mkdir()
     shutil.move(clone.root / "blobs.npz", tmp_path / "outside")

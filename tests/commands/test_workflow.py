@@ -101,6 +101,7 @@ def test_the_workflow_from_init_suits_its_project(tmp_path):
     assert "identical bits" in run_step(runner, path, "digitlab verify").stdout
 
 
+@pytest.mark.slow
 def test_after_a_merge_of_two_trained_branches_repro_and_commit_are_enough(project):
     project.run("git", "checkout", "--quiet", "slow")
     project.run("git", "merge", "reseeded", status=1)

@@ -269,7 +269,8 @@ def test_a_source_that_a_temporary_experiment_lacks_gets_a_path_that_works(tmp_p
     project.set(data__source=source)
     project.commit()
 
-    # Without --force, DVC's run cache fails on the missing dependency before the stage starts.
+    assert ("absolute path" in project.repro("download").stderr) == source.startswith("..")
+    # Without --force, DVC fails on the missing dependency before the stage starts.
     error = project.run("dvc", "exp", "run", "--temp", "--force", "download", status=255).stderr
     assert f"{source} is not in the temporary copy" in error
     path = error.partition("absolute path: ")[2].splitlines()[0]

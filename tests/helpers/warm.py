@@ -58,12 +58,18 @@ def import_libraries():
     import dvc.cli.parser
     import dvc.repo.reproduce
     import dvc.scm  # noqa: F401
+    import mlflow.keras
+    import mlflow.store.model_registry.sqlalchemy_store
+    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
     import networkx  # noqa: F401
     import scipy.ndimage
     import scipy.special  # noqa: F401
     import scmrepo.git.backend.dulwich  # noqa: F401
 
     import pipeline.cli.app
+    import pipeline.commands.sweep.command
+    import pipeline.report.page.document
+    import pipeline.results.prediction_files
     import pipeline.tracking.commits  # noqa: F401
 
     for name in [name for name in sys.modules if name.partition(".")[0] == "pipeline"]:

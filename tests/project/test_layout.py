@@ -60,6 +60,7 @@ assert state() == before
 """
 
 
+@pytest.mark.slow
 def test_importing_changes_nothing():
     modules = sorted(grimp.build_graph("pipeline", cache_dir=None).modules)
     Project(REPOSITORY).run(sys.executable, "-c", IMPORT_ALL, *modules)

@@ -137,6 +137,7 @@ def test_names_are_no_part_of_a_results_identity(base, tmp_path):
     assert reordered.fingerprint == base.fingerprint
 
 
+@pytest.mark.slow
 def test_from_a_mistake_to_a_verdict(project):
     """Find a mistake's file in the report, move it to another class, and add pictures."""
     folder = project.root / "photos"

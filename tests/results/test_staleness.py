@@ -58,6 +58,7 @@ def test_a_retraining_that_gives_the_same_weights_is_the_same_run(project):
     assert "identical bits" in project.digitlab("verify", run["id"]).stdout
 
 
+@pytest.mark.slow
 def test_a_run_verifies_from_a_commit_with_the_same_result(clone):
     clone.append("models/softmax.py", "# Never committed.\n")
     clone.repro()
@@ -66,6 +67,7 @@ def test_a_run_verifies_from_a_commit_with_the_same_result(clone):
 
 
 @pytest.mark.parametrize("kept_in", ["Git", "DVC"])
+@pytest.mark.slow
 def test_a_weights_file_is_part_of_the_code(project, kept_in):
     def save_weights(value):
         np.save(project.root / "models/bias.npy", np.array([value, 0, 0]))
@@ -139,6 +141,7 @@ def test_a_raised_pin_makes_a_result_stale(project):
     assert f"pins keras 3.99.0, but {keras} is installed" in again.stderr
 
 
+@pytest.mark.slow
 def test_an_installed_upgrade_makes_the_workspace_stale_but_no_commit(project, tmp_path):
     pretend_installed(project, tmp_path / "site", "numpy", "2.99.0")
     assert "and is now 2.99.0" in project.refuses("compare", "main")
@@ -168,6 +171,7 @@ def test_a_project_from_init_retrains_after_a_library_upgrade(tmp_path):
         ("models/softmax.py", lambda project: project.edit("models/softmax.py", "zeros", "ones")),
     ],
 )
+@pytest.mark.slow
 def test_a_save_during_training_fails_the_stage(project, tmp_path, name, save):
     (project.root / "models/waits.py").write_text(WAITS_FOR_A_SAVE)
     project.set(model__name="waits")

@@ -96,6 +96,7 @@ def test_a_clone_logs_once_and_stays_clean(project, tmp_path, pull):
     assert clone.status() == ""
 
 
+@pytest.mark.slow
 def test_a_temporary_experiment_runs_its_own_code_and_logs_home(project):
     project.edit("models/softmax.py", '"zeros"', '"ones"')
     project.run(

@@ -129,6 +129,7 @@ def test_promotion(project):
     assert sorted(json.loads(value)[0]["version"] for (value,) in linked) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_registered_run_is_never_deleted(project):
     def delete(run):
         project.sql("UPDATE runs SET lifecycle_stage = 'deleted' WHERE run_uuid = ?", run)

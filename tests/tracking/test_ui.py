@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 from tests.helpers.machine import PHONE
 from tests.helpers.servers import free_port, serving
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def ui(project, *refs):

@@ -130,6 +130,7 @@ def test_offline_it_says_so_once_and_takes_a_local_file(photos, resnet_weights, 
     assert "is not the pinned" in photos.repro("--force", "train", status=255).stderr
 
 
+@pytest.mark.slow
 def test_the_default_recipe_fetches_nothing_and_undoes_transfers_size(project, tmp_path):
     assert "data.size: auto -> 224" in project.digitlab("use", "transfer").stdout
     assert "data.size: 224 -> auto" in project.digitlab("use", "softmax").stdout

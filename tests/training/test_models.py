@@ -334,7 +334,7 @@ def test_a_saved_recurrent_model_holds_no_op_that_needs_a_gpu(dataset, monkeypat
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind=None: ["a GPU"])
     traced = network.trace_forward(model, dataset.info.shape, training=False)
     assert "CudnnRNNV3" in {node.op for node in graphs.list_nodes(traced)}
-    assert b"CudnnRNN" not in export.save(None, model, dataset)["data/model/saved_model.pb"]
+    assert b"CudnnRNN" not in export.save(None, model, dataset.info)["data/model/saved_model.pb"]
 
 
 def test_batch_norm_inside_a_custom_layer_trains_as_one_op(dataset):

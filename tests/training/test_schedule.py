@@ -42,6 +42,7 @@ def test_patience_stops_early_and_keeps_the_best_weights(mislabelled):
     assert (kept.weights_sha256, kept.model) == (shorter.weights_sha256, shorter.model)
 
 
+@pytest.mark.slow
 def test_a_result_with_patience_is_logged_compared_and_verified(project):
     project.set(train__epochs=400, train__patience=2, train__learning_rate=0.3)
     assert " to " in project.repro().stderr.partition("Trained softmax")[2].splitlines()[0]

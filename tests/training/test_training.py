@@ -141,6 +141,7 @@ def test_cosine_warms_up_then_decays(steps):
     assert (np.diff(rates[peak:]) <= 0).all()
 
 
+@pytest.mark.slow
 def test_memory_and_outputs_follow_the_examples_and_not_the_classes(tmp_path):
     x, y = blobs(22_000, classes=1000)
     np.savez(
