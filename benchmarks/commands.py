@@ -83,7 +83,7 @@ def many_seeds(project: Project) -> None:
     project.commit()
     project.set(train__learning_rate=0.3)
     project.repro()
-    clock(project, "`digitlab compare`, 50 seeds a side", "digitlab", "compare", "HEAD")
+    clock(project, "`digitlab compare`, 50 seeds per side", "digitlab", "compare", "HEAD")
     project.set(train__seeds=5)
 
 

@@ -51,6 +51,12 @@ def test_a_model_that_was_trained_elsewhere(clone):
     assert run_path(clone, "A model that was trained elsewhere").startswith("Better: ")
 
 
+def test_every_test_that_guards_a_librarys_internals_exists():
+    tests = "".join(f"{path.name} {path.read_text()}" for path in REPOSITORY.glob("tests/**/*.py"))
+    named = re.findall(r"`(test_[\w.]+)`", (REPOSITORY / "CONTRIBUTING.md").read_text())
+    assert named and [name for name in named if name not in tests] == []
+
+
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
