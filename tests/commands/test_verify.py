@@ -29,7 +29,7 @@ def forge(project, change):
 
 
 def raise_kept_model(points):
-    """Mend that many points of the kept model's test mistakes, and recount every figure."""
+    """Fix that many points of the kept model's test mistakes, and recount every figure."""
 
     def change(record, content):
         result = Result.open(content, "here")
