@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +38,9 @@ class ProcessPool(ProcessPoolExecutor):
     """The standard pool, which can also kill its workers, and say why one of them died."""
 
     def __init__(self, count: int) -> None:
-        super().__init__(count, multiprocessing.get_context("spawn"), _start_worker)
+        self._scratch = tempfile.TemporaryDirectory()  # a killed worker cannot clean up
+        context = multiprocessing.get_context("spawn")
+        super().__init__(count, context, _start_worker, (self._scratch.name,))
         self._workers: set[BaseProcess] = set()
         self.has_ended = False
 
@@ -54,16 +57,17 @@ class ProcessPool(ProcessPoolExecutor):
         for worker in self._workers:
             worker.kill()
         self.shutdown(cancel_futures=True)
+        self._scratch.cleanup()
 
     @contextmanager
     def deaths_explained(self, memory_remedy: str) -> Iterator[None]:
         try:
             yield
         except BrokenProcessPool as error:
-            self.has_ended = True
             self.shutdown()  # this ends the other workers with SIGTERM
             codes = {worker.exitcode or 0 for worker in self._workers} - {-signal.SIGTERM}
             code = min(codes, default=-signal.SIGTERM)
+            self.kill()
             if code == KILLED:
                 raise Problem(
                     "A worker process was killed, most likely for lack of memory. "
@@ -101,11 +105,12 @@ def _map_in_processes(
         with pool.deaths_explained("Free some memory"):
             yield from pool.map(work, items, chunksize=chunk_size)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.kill()
 
 
-def _start_worker() -> None:
+def _start_worker(scratch: str) -> None:
     """Leave Ctrl-C to the parent, end when it ends, and show notes as it does."""
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a killed worker cannot flush its output

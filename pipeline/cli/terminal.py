@@ -16,7 +16,8 @@ def show_lines(lines: list[str]) -> None:
 def note(message: str) -> None:
     from pipeline.progress import Bar
 
-    lines = [escapes.for_terminal(line) for line in _without_passwords(message).splitlines()]
+    without_passwords = re.sub(r"(?<=://)\S*@", "***@", message)
+    lines = [escapes.for_terminal(line) for line in without_passwords.splitlines()]
     Bar.write("\n".join(lines), file=sys.stderr)  # above any progress bar
 
 
@@ -30,7 +31,3 @@ def show_log_as_notes() -> None:
 class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         note(record.getMessage())
-
-
-def _without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)\S*@", "***@", text)

@@ -1,5 +1,6 @@
 """digitlab set: write KEY=VALUE arguments into params.yaml."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pipeline import params
 from pipeline.commands.edit_params import Changes, set_values
 from pipeline.errors import Problem
 from pipeline.tracking import local, secrets
+from pipeline.training import model_files
 
 TEXT_KEYS = ("data.source", "data.label", "model.name", "tracking.experiment", "tracking.uri")
 # A number, true, false, null, a list, a mapping or a quoted string. Any other value is plain text.
@@ -23,12 +25,18 @@ def assign(root: Path, arguments: list[str]) -> Changes:
             raise Problem(f"{shown} has no `=`. Write KEY=VALUE. Valid keys: {', '.join(keys)}.")
         if not text:
             raise Problem(f"{key}= has no value. Give one, or null.")
+        if text == "None":  # that is how a change is printed
+            text = "null"
         if key in TEXT_KEYS:
             values[key] = None if text == "null" else text
         elif key in keys or re.fullmatch(r"model\.\w+", key):
             values[key] = params.read_yaml(text, argument) if YAML_VALUE.fullmatch(text) else text
         else:
             raise Problem(_describe_unknown_key(key, keys))
+    if name := values.get("model.name"):
+        model_files.check_name(params.Model(name=name), model_files.read(root))
+    if source := values.get("data.source"):
+        values["data.source"] = os.path.expanduser(source)  # DVC does not expand ~
     if uri := values.get("tracking.uri"):
         _check_uri(uri)
     return set_values(root, values)

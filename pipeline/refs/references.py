@@ -56,12 +56,6 @@ def resolve(root: Path, name: str) -> Reference:
     )
 
 
-def resolve_current(root: Path, name: str) -> Reference:
-    reference = resolve(root, name)
-    require_current(reference)
-    return reference
-
-
 def stale_reasons(reference: Reference) -> list[str]:
     """Return why the result is stale. An MLflow run never is, because it has no source files."""
     if isinstance(reference.place, Snapshot):
@@ -69,10 +63,11 @@ def stale_reasons(reference: Reference) -> list[str]:
     return []
 
 
-def require_current(reference: Reference) -> None:
+def resolve_current(root: Path, name: str) -> Reference:
+    reference = resolve(root, name)
     reasons = stale_reasons(reference)
     if not reasons:
-        return
+        return reference
     remedy = "Check it out, run `dvc repro`, and commit dvc.lock and results/."
     if reference.name == WORKSPACE:
         remedy = "Run `dvc repro`, with --force if DVC finds nothing to do."

@@ -15,6 +15,7 @@ from pipeline.report import escapes
 Colour = tuple[int, int, int]
 
 BLUE = (31, 105, 180)
+FAINT_BLUE = (166, 195, 225)
 ORANGE = (217, 95, 2)
 TEXT = (30, 35, 40)
 MUTED = (100, 108, 118)
@@ -99,11 +100,6 @@ def signed_tile(values: Array) -> Image.Image:
     """Return a picture of values from -1 (orange) through 0 (white) to 1 (blue)."""
     colours = np.where(values[..., None] > 0, BLUE, ORANGE)
     return Image.fromarray((255 + (colours - 255) * np.abs(values)[..., None]).astype(np.uint8))
-
-
-def faint(colour: Colour) -> Colour:
-    red, green, blue = (255 - (255 - channel) * 2 // 5 for channel in colour)
-    return red, green, blue
 
 
 @cache

@@ -8,7 +8,7 @@ from PIL import Image
 
 from pipeline.files import Array
 from pipeline.report import curves
-from pipeline.report.canvas import BLUE, GRID, MUTED, Canvas, faint, signed_tile
+from pipeline.report.canvas import BLUE, FAINT_BLUE, GRID, MUTED, Canvas, signed_tile
 from pipeline.results.result import Result
 
 
@@ -100,4 +100,4 @@ def _draw_panel(canvas: Canvas, left: int, panel: curves.Panel) -> None:
             canvas.line(points, BLUE, 2.5)
             canvas.dot(*points[-1], BLUE, 3)
         else:
-            canvas.line(points, faint(BLUE))
+            canvas.line(points, FAINT_BLUE)

@@ -79,7 +79,7 @@ class Runner:
         def keep(output: TrainOutput) -> None:
             outputs[output.seed] = output if output.seed == seeds[0] else output.without_model()
 
-        with cache.opened() as seed_cache:
+        with cache.opened(wanted=not job.network.calls_python) as seed_cache:
             for seed in seeds:
                 if content := seed_cache.get(f"{provenance.inputs} {seed}"):
                     keep(replace(TrainOutput.from_bytes(content), is_from_cache=True))

@@ -28,7 +28,8 @@ def main() -> None:
     ):
         run_id = log_reference(root, store, workspace)
     files.write(root, {RECEIPT: f"{result.fingerprint}\n".encode()})
-    terminal.note(f"MLflow run {result.name} ({run_id}). See it with `digitlab ui`.")
+    score = f"{result.metrics['test_accuracy_mean']:.2%} on test"
+    terminal.note(f"MLflow run {result.name} ({run_id}) gets {score}. See it with `digitlab ui`.")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import json
 import tempfile
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from pipeline.training import (
     global_settings,
     graphs,
     input_layers,
+    model_folder,
     network,
     saved_model,
 )
@@ -35,36 +37,32 @@ from pipeline.training.output import TrainOutput
 
 VARYING_KEYS = ("date_saved", "shared_object_id")  # in the JSON of a .keras file
 
-# `check_predictions` runs the saved model on a sample of the test examples.
+# `_checked` runs the saved model on a sample of the test examples.
 MIN_CHECKED = 16
 MAX_CHECKED = 500
 CHECKED_PIXELS = 2_500_000
 MAX_PROBABILITY_GAP = 0.05  # 16-bit layers can round a probability by nearly this much
 
 
-def save(features: Any, model: Any, info: DatasetInfo) -> Files:
-    """Save the model, behind any `features`, as one model that takes rows of pixels."""
+def save(features: Any, model: Any, dataset: Dataset, output: TrainOutput, file: str) -> Files:
+    """Return the folder of one model that joins any `features` to this one, and takes pixels."""
     parts = [model] if features is None else [features, model]
-    if not all(map(network.stock_config, parts)):
-        network.avoid_cudnn_rnn(model)
-        return _as_saved_model(parts, info)
-    layers = model.layers if isinstance(model, keras.Sequential) else [model]
-    if features is not None:
-        # Inside another model, its layers' names cannot clash with those of the trained ones.
-        layers = [keras.Sequential([features], name="digitlab_features"), *layers]
-    return _as_keras_file(layers, info)
+    if all(map(network.stock_config, parts)):
+        # A config can be incomplete, as when an attribute was changed after the layer was made.
+        with suppress(Problem, TypeError, ValueError):
+            return _checked(_as_keras_file(features, model, dataset.info), dataset, output, file)
+    network.avoid_cudnn_rnn(model)
+    return _checked(_as_saved_model(parts, dataset.info), dataset, output, file)
 
 
-def check_predictions(
-    folder: Files, output: TrainOutput, dataset: Dataset, model_file: str
-) -> None:
+def _checked(saved: Files, dataset: Dataset, output: TrainOutput, model_file: str) -> Files:
     """Load the saved model as an app would, on the CPU, and compare it with the seed's answers."""
     images = dataset.images["test"]
     count = np.clip(CHECKED_PIXELS // dataset.info.row_length, MIN_CHECKED, MAX_CHECKED)
     sample = np.unique(np.linspace(0, len(images) - 1, count).astype(int))
     global_settings.restore()
     with tf.device(device.CPU):
-        probabilities = classify(folder, images[sample])
+        probabilities = classify(saved, images[sample])
 
     found = probabilities[np.arange(len(sample)), output.predicted["test"][sample]]
     expected = output.test_confidence[sample]
@@ -78,6 +76,7 @@ def check_predictions(
             "predicts, and must be the same each time that it is built with one seed. Remove any "
             "`training=True`, and give any `np.random.default_rng()` a seed."
         )
+    return model_folder.assemble(saved, dataset)
 
 
 def classify(folder: Files, rows: Array) -> Array:
@@ -113,7 +112,11 @@ def _to_floats(rows: Array) -> Array:
     return floats
 
 
-def _as_keras_file(layers: list[Any], info: DatasetInfo) -> Files:
+def _as_keras_file(features: Any, model: Any, info: DatasetInfo) -> Files:
+    layers = model.layers if isinstance(model, keras.Sequential) else [model]
+    if features is not None:
+        # Inside another model, its layers' names cannot clash with those of the trained ones.
+        layers = [keras.Sequential([features], name="digitlab_features"), *layers]
     pixels = keras.Input((info.row_length,), name="pixels")
     x = input_layers.to_images(pixels, info)
     for layer in layers:

@@ -33,7 +33,9 @@ class Features:
         self.shape = self._output_shape()
         self.model.trainable = False
         network.avoid_cudnn_rnn(self.model)
-        self.digest = network.digest(self.model, info.shape, training=False)
+        config = network.stock_config(self.model)
+        layers = config or graphs.digest(network.trace_forward(self.model, info.shape))
+        self.digest = network.digest(self.model, f"{layers} {info.shape}")
 
     def _output_shape(self) -> tuple[int, ...]:
         if isinstance(self.model, keras.Function) and self.model.inputs:

@@ -53,10 +53,13 @@ def digest(function: Any) -> str:
     return files.sha256(b"".join(sorted(parts) + [one.numpy().tobytes() for one in constants]))
 
 
+def find_python_op(function: Any) -> Any:
+    return next((node for node in list_nodes(function) if node.op in PYTHON_OPS), None)
+
+
 def check_can_be_saved(function: Any, model_file: str) -> None:
-    for node in list_nodes(function):
-        if node.op in PYTHON_OPS:
-            raise Problem(
-                f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
-                "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
-            )
+    if node := find_python_op(function):
+        raise Problem(
+            f"The model in {model_file} calls Python as it predicts (at {node.name}), so it "
+            "could not be loaded elsewhere. Write that step with keras.ops or TensorFlow ops."
+        )

@@ -15,6 +15,7 @@ class Network:
     size: ModelSize
     environment: dict[str, str]  # of the trainer's machine
     is_on_gpu: bool
+    calls_python: bool  # the digest cannot see what that code does
 
 
 @dataclass(frozen=True)

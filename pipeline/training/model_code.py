@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 import sys
 import traceback
@@ -98,7 +99,7 @@ def importable(content: Files) -> Iterator[ModelCode]:
 
     The rest of the project is out of reach, since a result does not record it.
     """
-    search_path = list(sys.path)
+    search_path, variables = list(sys.path), dict(os.environ)
     libraries = [entry for entry in search_path if Path(entry).resolve() != Path.cwd()]
     with files.scratch_copy({f"{project.MODELS}/__init__.py": b"", **content}) as root, chdir(root):
         code = ModelCode(root)
@@ -108,6 +109,8 @@ def importable(content: Files) -> Iterator[ModelCode]:
         finally:
             code.forget_modules()
             sys.path[:] = search_path
+            os.environ.clear()  # what one model file sets must not reach the next
+            os.environ.update(variables)
             for folder in (root, root / project.MODELS):  # Python never drops these itself
                 sys.path_importer_cache.pop(str(folder), None)
 

@@ -5,6 +5,7 @@ Training sees only these files. So no other file can change a result, or make on
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -87,14 +88,18 @@ def _imported(dotted_name: str, content: Files) -> Iterator[str]:
 
 
 def _named(text: str, content: Files) -> Iterator[str]:
-    """Yield the files whose name ends as this text does, and those in a folder that it names.
+    """Yield the files that this text names, and those in a folder that it names.
 
-    The end of a name is enough, because that is all that f"{name}.npy" states.
+    The start or the end of a name is enough, because that is all that f"{name}.npy" states.
     """
     parts = text.replace("\\", "/").rstrip("/").split("/")
-    ending = parts[-1].replace("%s", "}").replace("%d", "}").rpartition("}")[2]
-    ends_in_folder = text.endswith("/") or "." not in ending
+    pieces = re.split(r"%\w|\{.*?\}", parts[-1])
+    start, end = pieces[0], pieces[-1]
     for path in map(PurePosixPath, content):
-        is_named = path.name == ending or ("." in ending and path.name.endswith(ending))
-        if is_named or (ends_in_folder and set(parts) & set(path.parts[1:-1])):
+        is_in_folder = "." not in end and set(parts) & set(path.parts[1:-1])
+        has_end = "." in end and path.name.endswith(end)
+        # "w" starts w_1 and w.npy, but not weights.npy. Modules are found by their imports.
+        has_start = start and path.name.startswith(start) and path.suffix != ".py"
+        splits_a_word = path.name[len(start) - 1 : len(start) + 1].isalpha() and path.name != start
+        if is_in_folder or has_end or (has_start and not splits_a_word):
             yield str(path)

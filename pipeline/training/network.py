@@ -100,15 +100,14 @@ def avoid_cudnn_rnn(model: Any) -> None:
             layer.use_cudnn = False
 
 
-def trace_forward(model: Any, shape: tuple[int, ...], training: bool) -> Any:
-    return graphs.trace(lambda x: model(x, training=training), tf.TensorSpec([None, *shape]))
+def trace_forward(model: Any, shape: tuple[int, ...]) -> Any:
+    return graphs.trace(lambda x: model(x, training=False), tf.TensorSpec([None, *shape]))
 
 
-def digest(model: Any, shape: tuple[int, ...], training: bool) -> str:
-    """Return a digest of what the model computes: its layers, weights and Keras's settings."""
-    layers = stock_config(model) or graphs.digest(trace_forward(model, shape, training))
-    weights = [files.sha256(weight.tobytes()) for weight in model.get_weights()]
-    return files.sha256(f"{shape} {layers} {weights} {global_settings.describe()}".encode())
+def digest(model: Any, layers: str) -> str:
+    """Return a digest of `layers`, the model's variables, and Keras's global settings."""
+    variables = [(one.trainable, files.sha256(one.numpy().tobytes())) for one in model.variables]
+    return files.sha256(f"{layers} {variables} {global_settings.describe()}".encode())
 
 
 def logits_behind(probabilities: Any, model_file: str) -> Any:

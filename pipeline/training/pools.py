@@ -51,7 +51,7 @@ class Pool:
         return worker.trainer_for(dataset, job.recipe).train_seeds(job, seeds)
 
     def close(self) -> None:
-        worker.forget_trainer()
+        """Stop any workers."""
 
 
 class LocalProcesses(Pool):

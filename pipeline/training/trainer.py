@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pipeline import cache, files
+from pipeline import cache
 from pipeline.data.dataset import Dataset
 from pipeline.errors import Problem
 from pipeline.files import Array, Files
@@ -21,7 +21,6 @@ from pipeline.training import (
     global_settings,
     graphs,
     model_code,
-    model_folder,
     network,
     resources,
     schedule,
@@ -70,19 +69,20 @@ class Trainer:
             self._features = Features(make, self.dataset.info, recipe.model.file) if make else None
 
             model = self._build(code, recipe, seed=0)
-            predict = network.trace_forward(model, self._input_shape, training=False)
+            predict = network.trace_forward(model, self._input_shape)
             graphs.check_can_be_saved(predict, recipe.model.file)
-            digests = {
-                "features": self._features.digest if self._features else "",
-                "training": network.digest(model, self._input_shape, training=True),
-                "predicting": graphs.digest(predict),
-            }
-        self._digest = files.combine(digests)
+            # A custom model's whole step shows its regularisers, constraints and gradients.
+            config = network.stock_config(model)
+            step = predict if config else self._trace(model, Recipe(model=recipe.model)).run_steps
+            features = self._features.digest if self._features else ""
+            layers = [features, config, graphs.digest(predict), graphs.digest(step)]
+            self._digest = network.digest(model, str(layers))
         return Network(
             digest=self._digest,
             size=ModelSize.of(predict.graph),
             environment=device.environment(self._place),
             is_on_gpu=self._place == device.GPU,
+            calls_python=graphs.find_python_op(step) is not None,
         )
 
     def train_seeds(self, job: Job, seeds: list[int]) -> Iterator[TrainOutput]:
@@ -127,9 +127,7 @@ class Trainer:
             model = self._build(code, job.recipe, output.seed)
             network.assign_variables(model, output.variables)
             features = self._features.model if self._features else None
-            saved = export.save(features, model, self.dataset.info)
-            folder = model_folder.assemble(saved, self.dataset)
-            export.check_predictions(folder, output, self.dataset, job.recipe.model.file)
+            folder = export.save(features, model, self.dataset, output, job.recipe.model.file)
         return folder, _first_kernel(model.get_weights())
 
     def _switch_to(self, job: Job) -> None:
@@ -158,6 +156,10 @@ class Trainer:
         classes = len(self.dataset.info.classes)
         return network.build(code, recipe.model, self._input_shape, classes, seed)
 
+    def _trace(self, model: Any, recipe: Recipe) -> Loop:
+        feature_shape = self._features.shape if self._features else None
+        return Loop(model, recipe, self.dataset.info, feature_shape)
+
     def _start_seed(self, job: Job, code: ModelCode, seed: int, slot: int) -> Loop:
         """Return the slot's Loop, holding this seed's starting weights."""
         recipe, info = job.recipe, self.dataset.info
@@ -169,8 +171,7 @@ class Trainer:
                 config, variables = network.stock_config(model), network.read_variables(model)
                 # A custom layer can hold anything, such as a constant that it drew for this seed.
                 if loop is None or config is None or traced_for != _trace_key(config, job):
-                    feature_shape = self._features.shape if self._features else None
-                    loop = Loop(model, recipe, info, feature_shape)
+                    loop = self._trace(model, recipe)
                     self._loops[slot] = _trace_key(config, job), loop
                 if variables.nbytes * len(self._starts) < MAX_START_BYTES:
                     self._starts[seed] = config, variables

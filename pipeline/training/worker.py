@@ -27,11 +27,6 @@ Data = Dataset | SavedDataset
 _trainer: "Trainer | None" = None
 
 
-def forget_trainer() -> None:
-    global _trainer
-    _trainer = None
-
-
 def inspect(data: Data, recipe: Recipe, models: Files) -> Network:
     return trainer_for(data, recipe).inspect(recipe, models)
 

@@ -1,10 +1,11 @@
 """digitlab set."""
 
+import os
 import shutil
 
 import pytest
 
-from pipeline import params
+from pipeline import files, params
 from pipeline.commands.set import assign
 from pipeline.errors import Problem
 from tests.helpers.sandbox import REPOSITORY, Project
@@ -14,6 +15,7 @@ from tests.helpers.sandbox import REPOSITORY, Project
 def path(tmp_path):
     shutil.copy(REPOSITORY / "dvc.yaml", tmp_path)
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
+    files.write(tmp_path, {"models/wide.py": b""})
     return tmp_path / "params.yaml"
 
 
@@ -27,7 +29,9 @@ def comments(path):
         ("train.learning_rate", "1e-3", 0.001),
         ("train.steps", "10_000", 10000),
         ("train.epochs", "null", None),
+        ("train.epochs", "None", None),
         ("data.colour", "true", True),
+        ("data.source", "~/photos", os.path.expanduser("~/photos")),
         ("data.size", "48x64", "48x64"),
         ("data.size", "48", 48),
         ("data.source", "2024", "2024"),
@@ -65,6 +69,7 @@ def test_a_value_is_read_as_a_user_expects(path, key, text, value, has_sections)
         ("learning_rate=1", "Did you mean train.learning_rate"),
         ("model.=1", "Valid keys: name"),
         ("train.steps", "Write KEY=VALUE. Valid keys: data.source.*tracking.uri"),
+        ("model.name=nope", "there is no models/nope.py.*choose from: wide"),
         ("train.steps=", "has no value"),
         ("train.steps=many", "(?s)train.steps is 'many'.*Nothing was changed"),
         ("train.optimizer=sdg", "'sgd', 'adam' or 'adamw'"),

@@ -95,6 +95,8 @@ def test_a_mistake_is_printed_and_the_watch_goes_on(project, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", "while True: pass\n"], ids=["long", "endless loop"])
 def test_a_newer_save_cancels_the_training(project, tmp_path, ending):
+    project.env["TMPDIR"] = tmp_path / "scratch"
+    (tmp_path / "scratch").mkdir()
     model = (project.root / "models/softmax.py").read_text()
     with watching(project, tmp_path) as watch:
         watch.until(*VERDICTS)
@@ -105,6 +107,7 @@ def test_a_newer_save_cancels_the_training(project, tmp_path, ending):
         (project.root / "models/softmax.py").write_text(model)
         assert "cancelled" in watch.until(*VERDICTS)
     assert project.finished("train.steps") == ["100", "100", "100", "50"]
+    assert not list((tmp_path / "scratch").rglob("softmax.py"))
 
 
 @pytest.mark.slow

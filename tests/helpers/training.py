@@ -39,14 +39,14 @@ def runner_for(dataset, models, pool=None):
 
 def train(dataset, models, wanted, pool=None):
     """Train with no traces from earlier tests, and return each seed's output."""
-    worker.forget_trainer()
+    worker._trainer = None
     return train_again(dataset, models, wanted, pool)
 
 
 def train_again(dataset, models, wanted, pool=None):
     """Train with the traces of the last training, as `watch` and `sweep` do."""
     if worker._trainer and worker._trainer.dataset is not dataset:
-        worker.forget_trainer()  # some tests change a data set's labels, and not its digest
+        worker._trainer = None  # some tests change a data set's labels, and not its digest
     trained = runner_for(dataset, models, pool).train_and_score(wanted)
     outputs = [SimpleNamespace(**vars(output)) for output in trained.outputs]
     outputs[0].model = trained.model
@@ -60,7 +60,7 @@ def loops():
 
 def trace_only(dataset, models, wanted):
     """Return the Loop that would train this recipe's first seed."""
-    worker.forget_trainer()
+    worker._trainer = None
     trainer = worker.trainer_for(dataset, wanted)
     job = Job(wanted, models, trainer.inspect(wanted, models))
     with model_code.importable(models) as code:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from pipeline.errors import Problem
 from pipeline.report import comparison as reports
 from pipeline.results import comparison
 from pipeline.results.result import Result
-from pipeline.training.pools import Pool
 from tests.helpers import forms, training
 from tests.helpers.sandbox import REPOSITORY, blobs
 
@@ -28,8 +26,7 @@ def result_of(folder, x, y, **more):
     np.savez(folder / "data.npz", x_train=x, y_train=y, **arrays)
     dataset = forms.prepare(folder / "data.npz", **more)
     recipe = training.recipe(seeds=3, steps=60, learning_rate=0.1)
-    with closing(Pool()) as pool:
-        return training.runner_for(dataset, training.SHIPPED, pool).train_and_score(recipe).result
+    return training.runner_for(dataset, training.SHIPPED).train_and_score(recipe).result
 
 
 @pytest.fixture(scope="module")

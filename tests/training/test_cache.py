@@ -148,6 +148,45 @@ def test_what_a_model_loads_from_outside_models_is_an_input(dataset, own_cache, 
     assert again.is_from_cache and again.model == old.model
 
 
+ONLY_IN_TRAINING = {
+    "a regulariser": stack(
+        "layers.Dense(2, kernel_regularizer=lambda w: KNOB * keras.ops.sum(w * w))"
+    ),
+    "a constraint": "class Clip(keras.constraints.Constraint):\n"
+    "    def __call__(self, w):\n        return tf.clip_by_value(w, -KNOB, KNOB)\n"
+    + stack("layers.Dense(2, kernel_constraint=Clip())"),
+    "a gradient": "@tf.custom_gradient\ndef scaled(x):\n    return x, lambda g: KNOB * g\n"
+    + stack("layers.Dense(2)", "layers.Lambda(scaled)"),
+    "a frozen layer": stack("layers.Dense(2, trainable=KNOB > 1)", "layers.Lambda(lambda x: x)"),
+    "a layer's seed": stack("layers.Dropout(0.5, seed=int(KNOB))", "layers.Lambda(lambda x: x)"),
+}
+
+
+@pytest.mark.parametrize("kind", ONLY_IN_TRAINING)
+def test_an_outside_value_that_acts_only_in_training_is_an_input(dataset, monkeypatch, kind):
+    models = own_model(f"import os\nKNOB = float(os.environ['KNOB'])\n{ONLY_IN_TRAINING[kind]}")
+    inputs = []
+    for value in "121":
+        monkeypatch.setenv("KNOB", value)
+        inputs.append(runner_for(dataset, models).provenance(recipe("own")).inputs)
+    assert inputs[0] == inputs[2] != inputs[1]
+
+
+def test_a_model_that_calls_python_in_training_is_not_cached(dataset, own_cache):
+    source = "class Noise(layers.Layer):\n    def call(self, x, training=False):\n"
+    source += "        python = tf.numpy_function(abs, [0.0], x.dtype) if training else 0.0\n"
+    source += "        return x + tf.reduce_sum(python)\n"
+    for _ in range(2):
+        (output,) = train(dataset, own_model(source + stack("Noise()")), recipe("own", steps=2))
+        assert not output.is_from_cache
+
+
+def test_a_variable_that_a_model_file_sets_does_not_outlast_it(dataset):
+    source = "import os\nos.environ.setdefault('SLOPE', '1')\n" + stack()
+    runner_for(dataset, own_model(source)).provenance(recipe("own"))
+    assert "SLOPE" not in os.environ
+
+
 @pytest.mark.parametrize(
     "line",
     [

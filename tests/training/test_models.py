@@ -329,12 +329,22 @@ def test_a_nearly_black_picture_is_classified_as_it_was_in_training(dataset):
 def test_a_saved_recurrent_model_holds_no_op_that_needs_a_gpu(dataset, monkeypatch):
     recurrent = "layers.Bidirectional(layers.LSTM(2, return_sequences=True))", "layers.GRU(2)"
     models = own_model(stack("layers.Lambda(lambda x: x[..., 0])", *recurrent))
+    (output,) = train(dataset, models, recipe("own", steps=1))
     with model_code.importable(models) as code:
         model = network.build(code, recipe("own").model, dataset.info.shape, classes=4, seed=0)
+    network.assign_variables(model, output.variables)
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind=None: ["a GPU"])
-    traced = network.trace_forward(model, dataset.info.shape, training=False)
+    traced = network.trace_forward(model, dataset.info.shape)
     assert "CudnnRNNV3" in {node.op for node in graphs.list_nodes(traced)}
-    assert b"CudnnRNN" not in export.save(None, model, dataset.info)["data/model/saved_model.pb"]
+    folder = export.save(None, model, dataset, output, "models/own.py")
+    assert b"CudnnRNN" not in folder["data/model/saved_model.pb"]
+
+
+def test_a_stock_layer_whose_config_is_incomplete_is_saved_as_a_graph(dataset):
+    source = "norm = layers.Normalization(mean=0, variance=1, axis=None)\nnorm.build((1,))\n"
+    source += "norm.mean = tf.constant(0.5)\n" + stack("norm")
+    (output,) = train(dataset, own_model(source), recipe("own"))
+    assert "data/model/saved_model.pb" in output.model
 
 
 def test_batch_norm_inside_a_custom_layer_trains_as_one_op(dataset):

@@ -4,7 +4,6 @@ import gc
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cached_property
 from pathlib import Path
 
 from pipeline import files
@@ -27,11 +26,11 @@ class Trials:
         self, root: Path, store: Store, runner: Runner, grid: list[Recipe], budget: int | None
     ) -> None:
         """A search's grid is the corners of its ranges. Each model is built, to find faults now."""
-        self._root = root
         self._store = store
         self._runner = runner
         keys = [runner.provenance(recipe).trial_key(on_any_hardware=True) for recipe in grid]
         self.name = "sweep-" + files.combine(dict.fromkeys(keys, str(budget or "")))[:6]
+        self._run_tags = {tags.SWEEP: self.name} | tags.of_workspace(root, None)
 
     def find_logged(self, recipes: list[Recipe]) -> dict[int, Trial]:
         """Return the trials that MLflow already has, by their position among the recipes."""
@@ -71,10 +70,6 @@ class Trials:
             fill_slots()
             yield position, finished
         threads.shutdown()
-
-    @cached_property
-    def _run_tags(self) -> dict[str, str]:
-        return {tags.SWEEP: self.name} | tags.of_workspace(self._root, None)
 
     def _find(self, recipe: Recipe) -> Trial | None:
         # A cluster's nodes may differ, so there a run from any hardware will do.

@@ -54,7 +54,8 @@ def verify(root: Path, name: str) -> Finding:
     notes += _changed_circumstances(recorded, retrained)
     if faults:
         return _not_reproduced(name, faults + notes)
-    if is_identical and (pictures := _different_pictures(recorded, retrained)):
+    pictures = [n for n in params.differences(recorded.files, retrained.files) if ".png" in n]
+    if is_identical and pictures:
         notes.append(
             f"These are now drawn differently, and were not checked: {', '.join(pictures)}."
         )
@@ -138,10 +139,6 @@ def _bits_differ(recorded: Result, retrained: Result) -> bool:
     if has_other_start and earlier.records_first_losses(recorded.format):
         return True
     return parts(recorded) != parts(retrained)
-
-
-def _different_pictures(recorded: Result, retrained: Result) -> list[str]:
-    return [name for name in params.differences(recorded.files, retrained.files) if ".png" in name]
 
 
 def _changed_circumstances(recorded: Result, retrained: Result) -> list[str]:

@@ -103,8 +103,8 @@ class Watcher:
         commit = git.commit_of(self._root, self._base_name)
         if self._base and self._base[0] == commit:
             return self._base[1]
-        base = references.resolve(self._root, self._base_name)
-        if self._base_name != references.WORKSPACE:  # every edit makes that one stale
-            references.require_current(base)
+        if self._base_name == references.WORKSPACE:  # every edit makes that one stale
+            return references.resolve(self._root, self._base_name)
+        base = references.resolve_current(self._root, self._base_name)
         self._base = (commit, base) if commit else None
         return base

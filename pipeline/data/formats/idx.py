@@ -1,10 +1,13 @@
 """Read IDX files, the format of MNIST and its relatives, and folders of them."""
 
+import hashlib
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -20,7 +23,6 @@ from pipeline.files import Array
 
 DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 NAME_ENDING = r"(idx\d|ubyte|\.idx|images|labels)([-._](ubyte|u?int|byte|short|float|double|bin))?$"
-BLOCK_BYTES = 2**20
 
 
 def is_idx(name: str) -> bool:
@@ -58,7 +60,7 @@ def read(source: SourceFiles, names: list[str]) -> Reading:
         split = split_named(name) or "train"
         kind = "labels" if re.search("label|idx[12]", path.name.lower()) else "images"
         first = by_role.setdefault((split, kind), path)
-        if first != path and not _have_same_content(first, path):
+        if first != path and _unpacked_digest(first) != _unpacked_digest(path):
             raise Problem(
                 f"{first} and {path} both look like the {split} {kind}. "
                 "Keep one data set in the folder."
@@ -103,11 +105,6 @@ def _open(path: Path) -> Iterator[ArrayStream]:
         yield ArrayStream(str(path), file, np.dtype(DTYPES[type_code]), shape)
 
 
-def _have_same_content(one: Path, other: Path) -> bool:
-    with open_unpacked(one) as first, open_unpacked(other) as second:
-        while True:
-            block = first.read(BLOCK_BYTES)
-            if block != second.read(BLOCK_BYTES):
-                return False
-            if not block:
-                return True
+def _unpacked_digest(path: Path) -> bytes:
+    with open_unpacked(path) as file:
+        return hashlib.file_digest(cast(BufferedReader, file), "sha256").digest()
