@@ -49,6 +49,7 @@ def test_a_models_argument_can_be_a_list(text, values):
     assert [recipe.model.arguments["units"] for recipe in recipes] == values
 
 
+@pytest.mark.slow
 def test_a_sweep_refuses_training_code_that_is_not_the_projects(project):
     project.edit("pipeline/training/loop.py", "assign(rate)", "assign(rate / 2)")
     assert "python -m pipeline sweep" in project.refuses("sweep", "train.steps=100")

@@ -89,6 +89,7 @@ def test_every_figure_must_follow_from_the_predictions(clone, name, old, new):
     assert f"{name} " in refuted(clone)
 
 
+@pytest.mark.slow
 def test_edited_predictions_with_every_digest_forged(clone):
     forge(clone, raise_kept_model(5))
     assert "The weights are the same, yet 5.00% of test answers differ" in refuted(clone)
@@ -120,6 +121,7 @@ def test_an_unstable_mnist_model_that_was_raised_by_a_point_fails(digits, tmp_pa
     assert "100 test examples fixed and 0 broken" in refuted(project)
 
 
+@pytest.mark.slow
 def test_a_result_of_other_parameters_shows_in_its_first_losses(project):
     project.set(train__learning_rate=0.2)
     project.repro("evaluate")

@@ -46,6 +46,7 @@ def test_terminal_report_and_tracking_code_change_nothing(project):
     assert is_current(project, project.commit())
 
 
+@pytest.mark.slow
 def test_a_retraining_that_gives_the_same_weights_is_the_same_run(project):
     project.append("models/softmax.py", "# A comment.\n")
     project.append("pipeline/training/loop.py", "# A comment.\n")
@@ -118,6 +119,7 @@ def test_new_readers_count_only_if_they_give_another_data_set(project):
     assert "stages.train" in project.repro().stdout
 
 
+@pytest.mark.slow
 def test_a_users_own_pipeline_folder_is_not_taken_for_digitlabs(tmp_path):
     Project(tmp_path).digitlab("init", "new")
     project = Project(tmp_path / "new")

@@ -119,6 +119,7 @@ def test_two_queue_workers_share_a_new_store(clone):
     assert clone.finished() == ["0.2", "0.3"]
 
 
+@pytest.mark.slow
 def test_another_form_gives_the_same_result_and_an_edit_reruns(project):
     before, folder = project.json("results/result.json"), project.root / "my data"
     folder.mkdir()

@@ -229,6 +229,7 @@ def test_a_mute_server_gets_an_error(client):
         assert "the server does not answer" in client.refuses("log")
 
 
+@pytest.mark.slow
 def test_failed_uploads_name_their_cause_and_end_with_one_run(server, client):
     for reply, cause in (((500, b"<html>Oops"), "HTTP 500"), (HANG_UP, "does not answer")):
         with front(server, client, lambda method, _, r=reply: r if method == "PUT" else None):

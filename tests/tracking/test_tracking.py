@@ -12,6 +12,7 @@ from tests.helpers.sandbox import REPOSITORY, Project, blobs
 from tests.helpers.servers import free_port, serving
 
 
+@pytest.mark.slow
 def test_log_rebuilds_runs_from_git_and_adds_the_model_later(clone):
     first = clone.digitlab("log", "main", "slow", "main").stdout
     assert clone.digitlab("log", "main", "slow", "main").stdout == first

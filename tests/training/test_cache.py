@@ -29,6 +29,7 @@ from tests.helpers.training import (
 )
 
 
+@pytest.mark.slow
 def test_more_seeds_train_only_the_new_ones(dataset, own_cache, monkeypatch):
     models = own_model(stack("layers.Dropout(0.2)", "layers.Lambda(lambda x: 2 * x)"))
     train(dataset, models, recipe("own", seeds=5))

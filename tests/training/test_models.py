@@ -326,6 +326,7 @@ def test_a_nearly_black_picture_is_classified_as_it_was_in_training(dataset):
     np.testing.assert_allclose(probabilities.max(axis=1), output.test_confidence, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_saved_recurrent_model_holds_no_op_that_needs_a_gpu(dataset, monkeypatch):
     recurrent = "layers.Bidirectional(layers.LSTM(2, return_sequences=True))", "layers.GRU(2)"
     models = own_model(stack("layers.Lambda(lambda x: x[..., 0])", *recurrent))
